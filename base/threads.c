@@ -1,0 +1,69 @@
+#include "base/threads.h"
+
+#include <limits.h>
+#include <math.h>
+#include <omp.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/numbers.h"
+
+/* The `field`th number in a one-line file; 0 if there is none, as for a quota of "max". */
+static double number_in_file(const char *path, int field)
+{
+    char line[64] = "";
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return 0;
+    char *cursor = fgets(line, sizeof line, file);
+    fclose(file);
+
+    double number = 0;
+    for (int i = 0; cursor && i <= field; i++)
+        number = strtod(cursor, &cursor);
+    return number;
+}
+
+static int cores_in_quota(void)
+{
+    double quota = number_in_file("/sys/fs/cgroup/cpu.max", 0);
+    double period = number_in_file("/sys/fs/cgroup/cpu.max", 1);
+    if (quota <= 0) { /* perhaps the first version of control groups */
+        quota = number_in_file("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", 0);
+        period = number_in_file("/sys/fs/cgroup/cpu/cpu.cfs_period_us", 0);
+    }
+    return quota > 0 && period > 0 ? (int)ceil(quota / period) : INT_MAX;
+}
+
+int available_cores(void)
+{
+    return min_int(omp_get_num_procs(), cores_in_quota());
+}
+
+static void serial_for(size_t count, Task *task, void *context)
+{
+    for (size_t i = 0; i < count; i++)
+        task(context, i, 0);
+}
+
+void parallel_for(int threads, size_t count, Task *task, void *context)
+{
+    if (threads == 1 || count <= 1) {
+        serial_for(count, task, context);
+        return;
+    }
+#pragma omp parallel for num_threads(threads) schedule(dynamic)
+    for (size_t i = 0; i < count; i++)
+        task(context, i, omp_get_thread_num());
+}
+
+void parallel_for_even(int threads, size_t count, Task *task, void *context)
+{
+    if (threads == 1 || count <= 1) {
+        serial_for(count, task, context);
+        return;
+    }
+#pragma omp parallel for num_threads(threads) schedule(static)
+    for (size_t i = 0; i < count; i++)
+        task(context, i, omp_get_thread_num());
+}

@@ -1,0 +1,15 @@
+/* The commands, a file each, and how they report. */
+#pragma once
+
+#include <jansson.h>
+
+#include "cli/options.h"
+
+extern const Command serve_command, segment_command, evaluate_command, train_command,
+    render_command, import_command, export_command, bench_command, models_command, doctor_command;
+
+/* Logs the error and returns the exit code that goes with it. */
+int report_error(const Error *error);
+
+/* Prints a command's --json result, and releases it. */
+void report_json(json_t *result);

@@ -1,0 +1,80 @@
+#include <stdio.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/version.h"
+#include "cli/commands.h"
+
+#pragma weak serve_command
+#pragma weak segment_command
+#pragma weak evaluate_command
+#pragma weak train_command
+#pragma weak render_command
+#pragma weak import_command
+#pragma weak export_command
+#pragma weak bench_command
+#pragma weak models_command
+#pragma weak doctor_command
+
+static const Command *const commands[] = {
+    &serve_command,  &segment_command, &evaluate_command, &train_command,  &render_command,
+    &import_command, &export_command,  &bench_command,    &models_command, &doctor_command,
+};
+
+int report_error(const Error *error)
+{
+    log_error("%s", error->message);
+    return error->kind == ERROR_USAGE ? EXIT_USAGE : EXIT_FAILED;
+}
+
+void report_json(json_t *result)
+{
+    json_dumpf(result, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(10));
+    putchar('\n');
+    json_decref(result);
+}
+
+static void print_commands(FILE *stream)
+{
+    fputs("polypd outlines polyps in colonoscopy frames.\n\n"
+          "Usage: polypd COMMAND [OPTION...]\n\n",
+          stream);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (commands[i])
+            fprintf(stream, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
+    fputs("\n`polypd COMMAND --help` lists a command's options.\n", stream);
+}
+
+static int dispatch(int argc, char **argv)
+{
+    if (argc == 0) {
+        print_commands(stderr);
+        return EXIT_USAGE;
+    }
+    const char *name = argv[0];
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (commands[i] && strcmp(name, commands[i]->name) == 0)
+            return commands[i]->run(commands[i], argc, argv);
+    }
+    if (strcmp(name, "--version") == 0) {
+        puts("polypd " POLYPD_VERSION);
+        return EXIT_DONE;
+    }
+    if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0) {
+        print_commands(stdout);
+        return EXIT_DONE;
+    }
+    log_error("unknown command '%s'; `polypd --help` lists them", name);
+    return EXIT_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+    int code = dispatch(argc - 1, argv + 1);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        log_error("cannot write to standard output");
+        return EXIT_FAILED;
+    }
+    return code;
+}

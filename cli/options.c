@@ -1,0 +1,247 @@
+#include "cli/options.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <getopt.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/buffer.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/threads.h"
+
+enum {
+    MAX_THREADS = 1024,
+    OPERAND = 1,       /* what getopt returns for a word that is no option */
+    FIRST_OPTION = 256 /* and for the first of ours, clear of every character */
+};
+
+/* The command's own options, then the shared ones. */
+typedef struct {
+    const Command *command;
+    Option *options;
+    size_t count;
+} Parser;
+
+static bool parse_flag(const char *text, bool *flag, Error *error)
+{
+    static const char *const spellings[] = {"0", "1", "false", "true", "no", "yes", "off", "on"};
+    for (size_t i = 0; i < COUNT_OF(spellings); i++) {
+        if (strcasecmp(text, spellings[i]) == 0) {
+            *flag = i % 2;
+            return true;
+        }
+    }
+    return failure(error, ERROR_USAGE, "'%s' is neither true nor false", text);
+}
+
+static bool parse_choice(const Option *option, const char *text, Error *error)
+{
+    for (int i = 0; option->choices[i]; i++) {
+        if (strcasecmp(text, option->choices[i]) == 0) {
+            *option->choice = i;
+            return true;
+        }
+    }
+    Buffer choices = {0};
+    for (int i = 0; option->choices[i]; i++)
+        buffer_printf(&choices, "%s%s", i ? ", " : "", option->choices[i]);
+    error_set(error, ERROR_USAGE, "'%s' is not one of %s", text, (char *)choices.data);
+    buffer_free(&choices);
+    return false;
+}
+
+static bool parse_seed(const char *text, uint64_t *seed, Error *error)
+{
+    char *end;
+    errno = 0;
+    long long value = strtoll(text, &end, 10);
+    if (end == text || *end || errno || value < 0)
+        return failure(error, ERROR_USAGE, "'%s' is not a whole number from 0 to 2^63 - 1", text);
+    *seed = (uint64_t)value;
+    return true;
+}
+
+/* NaN for a suffix that is no unit. */
+static double unit_size(const char *suffix)
+{
+    static const char *const units[] = {"", "B", "K", "KiB", "M", "MiB", "G", "GiB"};
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        if (strcasecmp(suffix + strspn(suffix, " "), units[i]) == 0)
+            return 1 << (i / 2 * 10);
+    }
+    return NAN;
+}
+
+static bool parse_quantity(const Option *option, const char *text, Error *error)
+{
+    char *end;
+    double value = strtod(text, &end);
+    if (*end)
+        value *= option->size ? unit_size(end) : NAN;
+    bool fits = value >= option->min && value <= option->max;
+    if (end == text || !fits || (!option->number && value != floor(value))) {
+        return failure(error, ERROR_USAGE, "'%s' is not a %snumber from %.15g to %.15g", text,
+                       option->number ? "" : "whole ", option->min, option->max);
+    }
+    if (option->integer)
+        *option->integer = (int)value;
+    else if (option->size)
+        *option->size = (size_t)value;
+    else if (option->number)
+        *option->number = value;
+    return true;
+}
+
+static bool assign(const Option *option, const char *text, Error *error)
+{
+    if (!*text)
+        return failure(error, ERROR_USAGE, "the value is empty");
+    if (option->flag)
+        return parse_flag(text, option->flag, error);
+    if (option->choice)
+        return parse_choice(option, text, error);
+    if (option->seed)
+        return parse_seed(text, option->seed, error);
+    if (option->text)
+        *option->text = text;
+    else if (option->words)
+        APPEND(option->words->items, option->words->count) = text;
+    else
+        return parse_quantity(option, text, error);
+    return true;
+}
+
+static bool read_environment(const Parser *parser, Error *error)
+{
+    for (size_t i = 0; i < parser->count; i++) {
+        char variable[64];
+        snprintf(variable, sizeof variable, "POLYPD_%s", parser->options[i].name);
+        for (char *c = variable; *c; c++)
+            *c = *c == '-' ? '_' : toupper(*c);
+        const char *text = getenv(variable);
+        if (text && *text && !assign(&parser->options[i], text, error))
+            return failure_within(error, "%s", variable);
+    }
+    return true;
+}
+
+static _Noreturn void exit_with_help(const Parser *parser)
+{
+    const Command *command = parser->command;
+    printf("Usage: polypd %s %s\n\n%s.\n\nOptions:\n", command->name, command->arguments,
+           command->summary);
+    for (size_t i = 0; i < parser->count; i++) {
+        const Option *option = &parser->options[i];
+        char form[64];
+        snprintf(form, sizeof form, "%s %s", option->name, option->flag ? "" : option->placeholder);
+        printf("  --%-24s %s\n", form, option->help);
+    }
+    if (command->reads_environment)
+        puts("\nEach option is also an environment variable: --threads is POLYPD_THREADS.");
+    exit(EXIT_DONE);
+}
+
+static bool read_arguments(const Parser *parser, const struct option *table, int argc, char **argv,
+                           Words *operands, Error *error)
+{
+    Words *open_list = operands;
+    for (int found; (found = getopt_long(argc, argv, "-:h", table, NULL)) != -1;) {
+        if (found == 'h')
+            exit_with_help(parser);
+        if (found == ':')
+            return failure(error, ERROR_USAGE, "%s needs a value", argv[optind - 1]);
+        if (found == '?')
+            return failure(error, ERROR_USAGE, "unknown option %s", argv[optind - 1]);
+        if (found == OPERAND) {
+            APPEND(open_list->items, open_list->count) = optarg;
+            continue;
+        }
+        const Option *option = &parser->options[found - FIRST_OPTION];
+        if (!assign(option, optarg ? optarg : "true", error))
+            return failure_within(error, "--%s", option->name);
+        open_list = option->words ? option->words : operands;
+    }
+    for (int i = optind; i < argc; i++) /* what follows "--" */
+        APPEND(operands->items, operands->count) = argv[i];
+    return true;
+}
+
+static struct option *getopt_table(const Parser *parser)
+{
+    struct option *table = xcalloc(parser->count + 2, sizeof *table);
+    for (size_t i = 0; i < parser->count; i++) {
+        const Option *option = &parser->options[i];
+        int argument = option->flag ? optional_argument : required_argument;
+        table[i] = (struct option){option->name, argument, NULL, FIRST_OPTION + (int)i};
+    }
+    table[parser->count] = (struct option){"help", no_argument, NULL, 'h'};
+    return table;
+}
+
+static bool check_complete(const Parser *parser, const Words *operands, Error *error)
+{
+    const Command *command = parser->command;
+    if (operands->count > command->max_operands) {
+        return failure(error, ERROR_USAGE, "unexpected argument '%s'",
+                       operands->items[command->max_operands]);
+    }
+    if (operands->count < command->min_operands)
+        return failure(error, ERROR_USAGE, "an argument is missing");
+    for (size_t i = 0; i < parser->count; i++) {
+        const Option *option = &parser->options[i];
+        if (option->required && (option->text ? !*option->text : option->words->count == 0))
+            return failure(error, ERROR_USAGE, "--%s is required", option->name);
+    }
+    return true;
+}
+
+static void add_options(Parser *parser, const Option *options)
+{
+    for (; options && options->name; options++)
+        APPEND(parser->options, parser->count) = *options;
+}
+
+void options_parse(const Command *command, int argc, char **argv, const Option *options,
+                   SharedOptions *shared, Words *operands)
+{
+    *shared = (SharedOptions){.device = "auto", .threads = available_cores()};
+    const Option shared_options[] = {
+        {"model", "NAME|FILE", "the model to use; see `polypd models`", .text = &shared->model},
+        {"device", "DEVICE", "auto (the default), cpu or cuda[:N]", .text = &shared->device},
+        {"precision", "P", "auto (the default), fp32, bf16 or int8", .choice = &shared->precision,
+         .choices = precision_names},
+        {"threads", "N", "how many cores to use (default: all)", .integer = &shared->threads,
+         .min = 1, .max = MAX_THREADS},
+        {"json", NULL, "print the result as one JSON document", .flag = &shared->json},
+        {0},
+    };
+    Parser parser = {.command = command};
+    add_options(&parser, options);
+    add_options(&parser, shared_options);
+
+    Words none = {0};
+    operands = operands ? operands : &none;
+    struct option *table = getopt_table(&parser);
+    Error error;
+    bool ok = (!command->reads_environment || read_environment(&parser, &error)) &&
+              read_arguments(&parser, table, argc, argv, operands, &error) &&
+              check_complete(&parser, operands, &error);
+    free(table);
+    free(parser.options);
+    free(none.items);
+    if (!ok) {
+        log_error("%s", error.message);
+        fprintf(stderr, "Usage: polypd %s %s\nSee `polypd %s --help`.\n", command->name,
+                command->arguments, command->name);
+        exit(EXIT_USAGE);
+    }
+}
+
+bool options_open_device(const SharedOptions *shared, Device *device, Error *error)
+{
+    return device_open(device, shared->device, shared->precision, shared->threads, error);
+}

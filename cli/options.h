@@ -1,0 +1,66 @@
+/* Command-line options as tables. One row gives an option its parsing, bounds, help and, where the
+ * command allows it, its environment variable. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "inference/device.h"
+
+enum {
+    EXIT_DONE = 0,
+    EXIT_FAILED = 1,
+    EXIT_USAGE = 2,
+};
+
+/* Borrowed from the command line. The owner frees `items`. */
+typedef struct {
+    const char **items;
+    size_t count;
+} Words;
+
+/* Exactly one of the pointers is set. What it points to holds the default. A table ends in {0}. */
+typedef struct {
+    const char *name;        /* without the dashes */
+    const char *placeholder; /* for the value, in the help */
+    const char *help;
+
+    bool *flag;
+    const char **text;
+    Words *words; /* takes every word up to the next option, and may be repeated */
+    int *integer;
+    uint64_t *seed;
+    size_t *size; /* may end in K, M or G, or KiB, MiB or GiB: powers of 1024 */
+    double *number;
+    int *choice; /* an index into `choices` */
+
+    double min, max;            /* of an integer, size or number */
+    const char *const *choices; /* ends in NULL */
+    bool required;              /* of text or words */
+} Option;
+
+/* The options that every command takes. */
+typedef struct {
+    const char *model; /* NULL for the default */
+    const char *device;
+    int precision; /* a Precision */
+    int threads;   /* all cores, unless given */
+    bool json;
+} SharedOptions;
+
+typedef struct Command {
+    const char *name;
+    const char *arguments; /* as shown in the help: "INPUT... --out DIR" */
+    const char *summary;
+    size_t min_operands, max_operands;
+    bool reads_environment; /* --max-body is also POLYPD_MAX_BODY */
+    int (*run)(const struct Command *command, int argc, char **argv); /* argv[0] is its name */
+} Command;
+
+/* Fills in the options, the shared ones and the operands (NULL if the command takes none). After
+ * --help or wrong usage it prints what the user needs and exits. */
+void options_parse(const Command *command, int argc, char **argv, const Option *options,
+                   SharedOptions *shared, Words *operands);
+
+bool options_open_device(const SharedOptions *shared, Device *device, Error *error);

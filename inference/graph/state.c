@@ -1,0 +1,36 @@
+#include "inference/graph/state.h"
+
+#include <assert.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+Tensor *state_find(const State *state, const char *name)
+{
+    for (size_t i = 0; i < state->count; i++) {
+        if (strcmp(state->tensors[i]->name, name) == 0)
+            return state->tensors[i];
+    }
+    return NULL;
+}
+
+Tensor *state_add(State *state, const char *name, Shape shape, TensorRole role)
+{
+    assert(!state_find(state, name));
+    size_t size = shape_size(shape) * sizeof(float);
+    Tensor *tensor = xmalloc(sizeof *tensor);
+    *tensor = (Tensor){xstrdup(name), shape, role, memset(xmalloc_aligned(size), 0, size)};
+    APPEND(state->tensors, state->count) = tensor;
+    return tensor;
+}
+
+void state_free(State *state)
+{
+    for (size_t i = 0; i < state->count; i++) {
+        free(state->tensors[i]->name);
+        free(state->tensors[i]->values);
+        free(state->tensors[i]);
+    }
+    free(state->tensors);
+    *state = (State){0};
+}

@@ -1,0 +1,32 @@
+/* Prepare, then run.
+ *
+ * Compiling a graph runs the passes, picks a kernel for each node, packs the weights and fixes
+ * where every tensor lives. The resulting Plan never changes, and any number of threads may run it
+ * at once, each in a Workspace of its own. Running allocates nothing. */
+#pragma once
+
+#include "inference/device.h"
+#include "inference/graph/shape.h"
+
+typedef struct Graph Graph;
+typedef struct Plan Plan;
+typedef struct Workspace Workspace;
+
+/* Takes the graph. If the graph writes no state, its state is taken as constant: compile again to
+ * see new values. Either way the state must outlive the plan. */
+Plan *plan_compile(Graph *graph, const Device *device);
+void plan_free(Plan *plan);
+
+/* Of the named input or output; all zeros if the graph has none of that name. */
+Shape plan_shape(const Plan *plan, const char *name);
+
+Workspace *workspace_create(const Plan *plan);
+void workspace_free(Workspace *workspace);
+
+/* Where to write an input, which then keeps its value from run to run. */
+void *workspace_input(Workspace *workspace, const char *name);
+
+void workspace_run(Workspace *workspace);
+
+/* Valid until the next run. */
+const float *workspace_output(const Workspace *workspace, const char *name);

@@ -1,0 +1,70 @@
+/* A model is an architecture, the size of its input, and state to go with them.
+ *
+ * Its graph takes "image", uint8 RGB [batch, size, size, 3], and gives "logits" and, if it has a
+ * depth head, "depth": both [batch, h, w, 1], smaller than the input and to be enlarged by
+ * half-pixel bilinear interpolation. Depth is relative and positive; larger is farther. */
+#pragma once
+
+#include <stdint.h>
+
+#include "inference/graph/state.h"
+#include "inference/plan.h"
+
+typedef struct Node Node;
+typedef struct Net Net;
+
+typedef struct {
+    Node *logits;
+    Node *log_depth; /* NULL without a depth head */
+} Heads;
+
+typedef struct {
+    const char *name;
+    const char *summary;
+    const char *trunk; /* on Hugging Face; its tensors are those whose names start with "trunk." */
+    int input_size;    /* the default */
+    int size_multiple; /* of any other */
+    Heads (*build)(Net *net, Node *image);
+} Architecture;
+
+/* Ends in NULL. */
+extern const Architecture *const architectures[];
+
+/* The error lists the known names. */
+const Architecture *architecture_find(const char *name, Error *error);
+
+enum {
+    MODEL_VERSION_LENGTH = 12,
+    MODEL_MAX_INPUT_SIZE = 2048,
+};
+
+typedef struct {
+    const Architecture *architecture;
+    int input_size;
+    State state;
+
+    /* These three come from the weight file, and are NULL or empty until there is one. */
+    char *name;
+    char version[MODEL_VERSION_LENGTH + 1]; /* a hash of the weights */
+    char *provenance;                       /* a JSON object: how the weights were made */
+
+    double bf16_dice_cost; /* what bf16 loses against fp32; NaN if it was never measured */
+} Model;
+
+bool architecture_check_size(const Architecture *architecture, int input_size, Error *error);
+
+/* With freshly initialised weights. */
+Model *model_create(const Architecture *architecture, int input_size, uint64_t seed);
+void model_free(Model *model);
+
+/* The graph for inference. It refers to the model's state. */
+Graph *model_graph(const Model *model, int batch);
+
+/* The device's precision, or for "auto" the fastest one that is known to keep the model's Dice. */
+Precision model_precision(const Model *model, const Device *device);
+
+/* The graph for inference, compiled at model_precision(). */
+Plan *model_compile(const Model *model, int batch, const Device *device);
+
+size_t model_parameters(const Model *model);
+double model_gmac(const Model *model); /* billions of multiply-adds for one frame */

@@ -1,0 +1,35 @@
+"""What every black-box test shares: the built program, and rendered frames to feed it."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+@pytest.fixture(scope="session")
+def program():
+    return Path(os.environ.get("POLYPD", ROOT / "build" / "polypd")).resolve()
+
+
+@pytest.fixture(scope="session")
+def polypd(program):
+    """Runs a command to its end, and checks its exit code."""
+
+    def run(*arguments, code=0, **options):
+        command = [program, *map(str, arguments)]
+        result = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+        assert result.returncode == code, result.stderr
+        return result
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def rendered(polypd, tmp_path_factory):
+    """A data set of 24 rendered frames. Tests copy what they want to change."""
+    folder = tmp_path_factory.mktemp("rendered") / "colon"
+    polypd("render", "--count", 24, "--seed", 1001, "--out", folder)
+    return folder

@@ -1,0 +1,52 @@
+/* One step of training as one compiled graph: forward, losses, backward, gradient clipping, AdamW
+ * and a moving average of the weights.
+ *
+ * All that it remembers is in the model's state, where it adds tensors of ROLE_OPTIMIZER. Saving
+ * that state and the step's number is therefore a complete checkpoint. The result does not depend
+ * on the number of threads. */
+#pragma once
+
+#include "models/model.h"
+
+typedef struct {
+    int batch;
+    float trunk_rate; /* the trunk's learning rate, as a share of the rest's; 0 freezes it */
+    float weight_decay;
+    float beta1, beta2;
+    float clip_norm;    /* of all gradients together */
+    float depth_weight; /* of the depth loss, beside 1 for the mask's */
+} StepOptions;
+
+/* Where the caller writes a batch. */
+typedef struct {
+    int count;
+    int image_size, mask_size, depth_size; /* all maps are square */
+    uint8_t *images;                       /* [count, image_size, image_size, 3] */
+    float *masks;                          /* [count, mask_size, mask_size]: polyp's share, 0..1 */
+    float *has_mask;                       /* [count]: 1, or 0 for a frame without a mask */
+    float *depths; /* [count, depth_size, depth_size] in any unit; 0 where it is not known */
+} Batch;
+
+typedef struct {
+    int number;          /* from 1 */
+    float rate;          /* of learning */
+    float average_share; /* how far the moving average moves towards the new weights, 0..1 */
+} StepSchedule;
+
+typedef struct {
+    float loss, mask_loss, depth_loss;
+    float gradient_norm; /* before clipping */
+} StepResult;
+
+typedef struct Step Step;
+
+/* The model must outlive the step. A precision of "auto" is fp32. Load a checkpoint's tensors into
+ * the model's state after this call. */
+Step *step_create(Model *model, const StepOptions *options, const Device *device);
+void step_free(Step *step);
+
+Batch step_batch(Step *step);
+StepResult step_run(Step *step, StepSchedule schedule);
+
+/* A new model that holds the moving average of the weights. */
+Model *step_averaged_model(const Step *step);
