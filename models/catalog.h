@@ -1,0 +1,32 @@
+/* Finding models by name.
+ *
+ * A model called NAME is the file NAME.safetensors. Shipped ones lie in ../weights or
+ * ../share/polypd/models, seen from the executable's folder. A models folder adds to them, and wins
+ * where names clash. Wherever `models_dir` is NULL, POLYPD_MODELS_DIR is used if it is set. */
+#pragma once
+
+#include "models/model.h"
+
+typedef struct {
+    char *name, *path;
+} CatalogEntry;
+
+/* Sorted by name. */
+typedef struct {
+    CatalogEntry *entries;
+    size_t count;
+} Catalog;
+
+/* Opens no model. On failure there is nothing to free. */
+bool catalog_scan(Catalog *catalog, const char *models_dir, Error *error);
+void catalog_free(Catalog *catalog);
+
+/* By name only, never as a path. NULL means the default: "polyp" if there is one, or else
+ * "polyp-fast". The error lists the known names. */
+const CatalogEntry *catalog_find(const Catalog *catalog, const char *name, Error *error);
+
+/* Loads what --model means: a name, the path of a weight file, or NULL for the default. */
+Model *catalog_open(const char *name_or_path, const char *models_dir, Error *error);
+
+/* The path of the shipped NAME.recipe, to be freed; NULL if there is none. */
+char *catalog_recipe_path(const char *name);
