@@ -1,0 +1,42 @@
+/* A binary mask, held as the runs of its foreground.
+ *
+ * A polyp in a two-megapixel frame is a few hundred runs, so regions, outlines, scores and files
+ * all cost time in proportion to its height, and not to the frame's area. */
+#pragma once
+
+#include <stdint.h>
+
+#include "imaging/geometry.h"
+
+/* Pixels start to end - 1 of row y. */
+typedef struct {
+    int y, start, end;
+} Run;
+
+/* Runs are in reading order, and those of one row neither overlap nor touch. `(Mask){size}` is an
+ * empty mask. Masks that are returned belong to the caller. */
+typedef struct {
+    Size size;
+    Run *runs;
+    size_t count;
+} Mask;
+
+/* Adds a run that starts no earlier, in reading order, than the last one. It is joined to that one
+ * if they meet, and ignored if it is empty. */
+void mask_add_run(Mask *mask, int y, int start, int end);
+
+/* Adds the bytes of the next row that are not zero. */
+void mask_add_row(Mask *mask, int y, const uint8_t *row);
+
+/* Leaves an empty mask of the same size. */
+void mask_free(Mask *mask);
+
+/* From and to one byte a pixel. Any byte but 0 is foreground, which is written as 255. */
+Mask mask_from_pixels(const uint8_t *pixels, Size size);
+void mask_to_pixels(const Mask *mask, uint8_t *pixels);
+
+Mask mask_copy(const Mask *mask);
+Mask mask_union(const Mask *a, const Mask *b); /* of one size */
+
+size_t mask_area(const Mask *mask);
+Rect mask_box(const Mask *mask); /* all zeros for an empty mask */

@@ -1,0 +1,15 @@
+/* The one resize that training and serving share.
+ *
+ * Each function fills `target`, whose size and memory the caller has set, with a window of the
+ * source. Shrinking averages the area that a target pixel covers; enlarging is half-pixel bilinear
+ * interpolation. Beyond the source's edge, its outermost pixels repeat. */
+#pragma once
+
+#include "imaging/image.h"
+#include "imaging/mask.h"
+
+void image_resize(const Image *source, Window window, Image *target);
+void map_resize(const Map *source, Window window, Map *target);
+
+/* The share of each target pixel that is foreground, from 0 to 1. */
+void mask_coverage(const Mask *source, Window window, Map *target);
