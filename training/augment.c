@@ -1,0 +1,64 @@
+#include "training/augment.h"
+
+#include "base/memory.h"
+#include "training/blur.h"
+#include "training/colour.h"
+#include "training/warp.h"
+
+Pixel *augment_scratch(int image_size)
+{
+    return xmalloc_aligned(2 * (size_t)image_size * image_size * sizeof(Pixel));
+}
+
+/* Averages the polyp channel over each pixel of a mask that is no larger than the image. */
+static void extract_mask(const Pixel *pixels, int size, float *mask, int mask_size)
+{
+    int edges[mask_size + 1];
+    for (int i = 0; i <= mask_size; i++)
+        edges[i] = i * size / mask_size;
+
+    for (int row = 0; row < mask_size; row++) {
+        for (int column = 0; column < mask_size; column++) {
+            int sum = 0;
+            for (int y = edges[row]; y < edges[row + 1]; y++)
+                for (int x = edges[column]; x < edges[column + 1]; x++)
+                    sum += pixel_channel(pixels[y * size + x], POLYP_CHANNEL);
+            int area = (edges[row + 1] - edges[row]) * (edges[column + 1] - edges[column]);
+            *mask++ = (float)sum / (float)(255 * area);
+        }
+    }
+}
+
+static void extract_image(const Pixel *pixels, size_t count, uint8_t *image)
+{
+    for (size_t i = 0; i < count; i++)
+        for (int c = 0; c < COLOURS; c++)
+            image[i * COLOURS + c] = pixel_channel(pixels[i], c);
+}
+
+void augment(const Augmentation *strengths, const Example *example, const Palette *donor,
+             Random random, const Batch *batch, int place, Pixel *scratch)
+{
+    int size = batch->image_size;
+    size_t area = (size_t)size * size;
+    size_t mask_area = (size_t)batch->mask_size * batch->mask_size;
+    size_t depth_area = (size_t)batch->depth_size * batch->depth_size;
+    Pixel *pixels = scratch, *spare = scratch + area;
+
+    Warp warp = warp_draw(strengths, example, &random);
+    warp_pixels(&warp, example, pixels, size);
+    extract_mask(pixels, size, batch->masks + place * mask_area, batch->mask_size);
+    batch->has_mask[place] = example->has_mask;
+    if (batch->depths)
+        warp_depth(&warp, example, batch->depths + place * depth_area, batch->depth_size);
+
+    if (random_chance(&random, strengths->blur_chance))
+        blur_focus(pixels, spare, size, strengths->blur * size, &random);
+    if (random_chance(&random, strengths->motion_chance))
+        blur_motion(pixels, spare, size, strengths->motion * size, &random);
+    if (random_chance(&random, strengths->colour_chance))
+        colour_change(pixels, area, strengths, &example->palette, donor, &random);
+    if (random_chance(&random, strengths->noise_chance))
+        colour_add_noise(pixels, area, strengths->noise, &random);
+    extract_image(pixels, area, batch->images + place * area * COLOURS);
+}

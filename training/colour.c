@@ -1,0 +1,154 @@
+/* A change of colour is a curve for each channel, then a matrix for saturation and hue. On
+ * logarithms the curves are straight lines: gain moves them, and contrast tilts them about the
+ * frame's mean. Both stages fold into tables, so a pixel costs three look-ups and two additions. */
+#include "training/colour.h"
+
+#include "base/numbers.h"
+#include "base/vectorize.h"
+
+enum {
+    DARKEST_TISSUE = 24,
+    PALEST_TISSUE = 240,
+    MEASURE_STRIDE = 7,
+
+    /* A table entry holds three fixed-point channels, offset so that none is negative. */
+    LANE_BITS = 21,
+    FRACTION_BITS = 4,
+    LANE_OFFSET = 2048,
+};
+
+static const float LUMA[COLOURS] = {0.299f, 0.587f, 0.114f};
+static const float MIN_DEVIATION = 0.05f;
+static const float MAX_BORROWED_CONTRAST = 1.3f;
+
+Palette colour_measure(const Pixel *pixels, size_t count)
+{
+    int histogram[COLOURS][256] = {0}, total = 0;
+    for (size_t i = 0; i < count; i += MEASURE_STRIDE) {
+        int red = pixel_channel(pixels[i], 0), green = pixel_channel(pixels[i], 1);
+        if (max_int(red, green) < DARKEST_TISSUE || min_int(red, green) > PALEST_TISSUE)
+            continue;
+        for (int c = 0; c < COLOURS; c++)
+            histogram[c][pixel_channel(pixels[i], c)]++;
+        total++;
+    }
+
+    Palette palette;
+    for (int c = 0; c < COLOURS; c++) {
+        double mean = 0, mean_square = 0;
+        for (int level = 0; level < 256 && total > 0; level++) {
+            double value = log(max_int(level, DARKEST_TISSUE / 2) / 255.0);
+            mean += value * histogram[c][level] / total;
+            mean_square += value * value * histogram[c][level] / total;
+        }
+        palette.mean[c] = total > 0 ? mean : log(0.5);
+        palette.deviation[c] = sqrt(fmax(mean_square - mean * mean, MIN_DEVIATION * MIN_DEVIATION));
+    }
+    return palette;
+}
+
+/* level → exp(to + slope * (log(level) - from)) */
+typedef struct {
+    float from, to, slope;
+} Curve;
+
+static float random_factor(Random *random, float strength)
+{
+    return 1 + random_uniform(random, -strength, strength);
+}
+
+static void draw_curves(Curve curves[COLOURS], const Augmentation *strengths, const Palette *own,
+                        const Palette *donor, Random *random)
+{
+    float borrowed =
+        random_chance(random, strengths->borrow_chance) ? random_uniform(random, 0.5f, 1) : 0;
+    float brightness = random_factor(random, strengths->brightness);
+    float gamma = powf(1 + strengths->gamma, random_uniform(random, -1, 1));
+    /* Lower more often than higher: faint polyps are the ones that get missed. */
+    float contrast = 1 + random_uniform(random, -strengths->contrast, strengths->contrast / 2);
+
+    for (int c = 0; c < COLOURS; c++) {
+        float gain = brightness * random_factor(random, strengths->channel_gain);
+        float mean = own->mean[c] + borrowed * (donor->mean[c] - own->mean[c]);
+        float spread = clamp_float(donor->deviation[c] / own->deviation[c],
+                                   1 / MAX_BORROWED_CONTRAST, MAX_BORROWED_CONTRAST);
+        curves[c] = (Curve){.from = own->mean[c],
+                            .to = gamma * mean + logf(gain),
+                            .slope = gamma * contrast * powf(spread, borrowed)};
+    }
+}
+
+/* Turns colours about the grey axis, and scales their distance from it. */
+static void draw_matrix(float matrix[COLOURS][COLOURS], const Augmentation *strengths,
+                        Random *random)
+{
+    float saturation = random_factor(random, strengths->saturation);
+    float angle = random_uniform(random, -1, 1) * (float)(strengths->hue * M_PI / 180);
+    float along = saturation * cosf(angle), around = saturation * sinf(angle) / sqrtf(3);
+    for (int to = 0; to < COLOURS; to++) {
+        for (int from = 0; from < COLOURS; from++) {
+            float turn = from == to ? along : from == (to + 1) % COLOURS ? -around : around;
+            matrix[to][from] = turn + (1 - along) * LUMA[from];
+        }
+    }
+}
+
+/* What each level of one channel adds to all three. */
+static void fill_table(uint64_t table[256], Curve curve, float matrix[COLOURS][COLOURS], int from)
+{
+    for (int level = 0; level < 256; level++) {
+        float value = 255 * expf(curve.to + curve.slope * (logf(level / 255.0f) - curve.from));
+        table[level] = 0;
+        for (int to = 0; to < COLOURS; to++) {
+            float share = min_float(value, 255) * matrix[to][from] + LANE_OFFSET;
+            table[level] |= (uint64_t)lrintf(share * (1 << FRACTION_BITS)) << (to * LANE_BITS);
+        }
+    }
+}
+
+VECTOR_CLONES
+static void apply_tables(Pixel *pixels, size_t count, uint64_t tables[COLOURS][256])
+{
+    for (size_t i = 0; i < count; i++) {
+        uint64_t lanes = 0;
+        for (int c = 0; c < COLOURS; c++)
+            lanes += tables[c][pixel_channel(pixels[i], c)];
+        Pixel pixel = 0;
+        for (int c = 0; c < COLOURS; c++) {
+            int fine = (int)(lanes >> (c * LANE_BITS) & ((1 << LANE_BITS) - 1));
+            int level = ((fine + (1 << FRACTION_BITS) / 2) >> FRACTION_BITS) - COLOURS * LANE_OFFSET;
+            pixel |= (Pixel)clamp_int(level, 0, 255) << (8 * c);
+        }
+        pixels[i] = pixel;
+    }
+}
+
+void colour_change(Pixel *pixels, size_t count, const Augmentation *strengths, const Palette *own,
+                   const Palette *donor, Random *random)
+{
+    Curve curves[COLOURS];
+    float matrix[COLOURS][COLOURS];
+    draw_curves(curves, strengths, own, donor, random);
+    draw_matrix(matrix, strengths, random);
+
+    uint64_t tables[COLOURS][256];
+    for (int c = 0; c < COLOURS; c++)
+        fill_table(tables[c], curves[c], matrix, c);
+    apply_tables(pixels, count, tables);
+}
+
+/* Each channel gets one random byte of its own and one that all three share. */
+void colour_add_noise(Pixel *pixels, size_t count, float most, Random *random)
+{
+    const float deviation_of_two_bytes = 104.5f;
+    int scale = (int)(random_uniform(random, 0, most) * 255 / deviation_of_two_bytes * 4096);
+    for (size_t i = 0; i < count; i++) {
+        Pixel bytes = (Pixel)random_next(random), pixel = 0;
+        for (int c = 0; c < COLOURS; c++) {
+            int noise = pixel_channel(bytes, c) - pixel_channel(bytes, COLOURS);
+            int level = pixel_channel(pixels[i], c) + ((noise * scale + 2048) >> 12);
+            pixel |= (Pixel)clamp_int(level, 0, 255) << (8 * c);
+        }
+        pixels[i] = pixels[i] ? pixel : 0;
+    }
+}

@@ -1,0 +1,222 @@
+#include "training/recipe.h"
+
+#include <glib.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "models/model.h"
+
+enum {
+    MAX_RECIPE_BYTES = 1 << 16
+};
+
+typedef enum {
+    KEY_NUMBER,  /* a double */
+    KEY_INTEGER, /* an int */
+    KEY_CHOICE,  /* an int: an index into `choices` */
+} KeyType;
+
+typedef struct {
+    const char *name;
+    size_t offset;
+    KeyType type;
+    double initial, min, max;
+    const char *const *choices;
+    bool leaves_result; /* so it may change when a run is resumed */
+} Key;
+
+static const char *const schedule_names[] = {"cosine", "linear", "constant", NULL};
+
+#define FIELD(name) #name, offsetof(Recipe, name)
+#define STRENGTH(name) #name, offsetof(Recipe, augmentation.name), KEY_NUMBER
+
+static const Key keys[] = {
+    {FIELD(input_size), KEY_INTEGER, 0, 0, MODEL_MAX_INPUT_SIZE},
+    {FIELD(batch), KEY_INTEGER, 8, 2, 256},
+    {FIELD(depth_places), KEY_INTEGER, 1, 0, 255},
+    {FIELD(epochs), KEY_INTEGER, 30, 1, RECIPE_MAX_EPOCHS},
+
+    {FIELD(rate), KEY_NUMBER, 5e-4, 1e-8, 1},
+    {FIELD(trunk_rate), KEY_NUMBER, 0.5, 0, 10},
+    {FIELD(weight_decay), KEY_NUMBER, 0.05, 0, 1},
+    {FIELD(beta1), KEY_NUMBER, 0.9, 0, 0.999},
+    {FIELD(beta2), KEY_NUMBER, 0.999, 0, 0.99999},
+    {FIELD(clip_norm), KEY_NUMBER, 1, 1e-3, 1e6},
+    {FIELD(depth_weight), KEY_NUMBER, 0.5, 0, 100},
+    {FIELD(schedule), KEY_CHOICE, SCHEDULE_COSINE, .choices = schedule_names},
+    {FIELD(warm_up), KEY_NUMBER, 0.05, 0, 1},
+    {FIELD(average), KEY_NUMBER, 0.05, 0, 1},
+
+    {FIELD(validation_share), KEY_NUMBER, 0.1, 0, 0.5},
+    {FIELD(validate_every), KEY_INTEGER, 2, 1, RECIPE_MAX_EPOCHS},
+    {FIELD(checkpoint_seconds), KEY_INTEGER, 60, 0, 86400, .leaves_result = true},
+
+    {STRENGTH(flip_chance), 0.5, 0, 1},
+    {STRENGTH(turn_chance), 0.75, 0, 1},
+    {STRENGTH(warp_chance), 0.8, 0, 1},
+    {STRENGTH(rotation), 45, 0, 180},
+    {STRENGTH(zoom_min), 0.55, 0.25, 1},
+    {STRENGTH(zoom_max), 1.45, 1, 4},
+    {STRENGTH(shift), 0.15, 0, 0.5},
+    {STRENGTH(aspect), 0.2, 0, 1},
+    {STRENGTH(crop_chance), 0.1, 0, 1},
+    {STRENGTH(crop_zoom), 3.5, 2, 8},
+    {STRENGTH(crop_empty_chance), 0.5, 0, 1},
+
+    {STRENGTH(colour_chance), 0.9, 0, 1},
+    {STRENGTH(borrow_chance), 0.4, 0, 1},
+    {STRENGTH(brightness), 0.35, 0, 0.9},
+    {STRENGTH(channel_gain), 0.15, 0, 0.9},
+    {STRENGTH(gamma), 0.25, 0, 1},
+    {STRENGTH(contrast), 0.3, 0, 0.9},
+    {STRENGTH(saturation), 0.35, 0, 1},
+    {STRENGTH(hue), 12, 0, 180},
+
+    {STRENGTH(blur_chance), 0.2, 0, 1},
+    {STRENGTH(blur), 0.006, 0, 0.02},
+    {STRENGTH(motion_chance), 0.15, 0, 1},
+    {STRENGTH(motion), 0.025, 0, 0.1},
+    {STRENGTH(noise_chance), 0.2, 0, 1},
+    {STRENGTH(noise), 0.02, 0, 0.25},
+};
+
+static void store(Recipe *recipe, const Key *key, double value)
+{
+    void *field = (char *)recipe + key->offset;
+    if (key->type == KEY_NUMBER)
+        *(double *)field = value;
+    else
+        *(int *)field = (int)value;
+}
+
+Recipe recipe_default(void)
+{
+    Recipe recipe = {0};
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        store(&recipe, &keys[i], keys[i].initial);
+    return recipe;
+}
+
+static bool parse_choice(const Key *key, const char *text, double *value, Error *error)
+{
+    for (int i = 0; key->choices[i]; i++) {
+        if (g_ascii_strcasecmp(text, key->choices[i]) == 0) {
+            *value = i;
+            return true;
+        }
+    }
+    g_autofree char *known = g_strjoinv(", ", (char **)key->choices);
+    return failure(error, ERROR_USAGE, "%s must be one of %s, not '%s'", key->name, known, text);
+}
+
+static bool parse_quantity(const Key *key, const char *text, double *value, Error *error)
+{
+    char *end;
+    *value = g_ascii_strtod(text, &end);
+    bool whole = key->type == KEY_INTEGER;
+    bool in_range = *value >= key->min && *value <= key->max;
+    if (end == text || *end || !in_range || (whole && *value != floor(*value)))
+        return failure(error, ERROR_USAGE, "%s must be a %s from %g to %g, not '%s'", key->name,
+                       whole ? "whole number" : "number", key->min, key->max, text);
+    return true;
+}
+
+typedef struct {
+    Recipe *recipe;
+    int line;
+    int set_on_line[COUNT_OF(keys)];
+} Parser;
+
+static bool assign(Parser *parser, const char *name, const char *text, Error *error)
+{
+    size_t index = 0;
+    while (index < COUNT_OF(keys) && g_ascii_strcasecmp(name, keys[index].name) != 0)
+        index++;
+    if (index == COUNT_OF(keys))
+        return failure(error, ERROR_USAGE, "unknown key '%s'", name);
+
+    const Key *key = &keys[index];
+    if (parser->set_on_line[index])
+        return failure(error, ERROR_USAGE, "%s was already set on line %d", key->name,
+                       parser->set_on_line[index]);
+    parser->set_on_line[index] = parser->line;
+
+    double value;
+    if (!(key->type == KEY_CHOICE ? parse_choice : parse_quantity)(key, text, &value, error))
+        return false;
+    store(parser->recipe, key, value);
+    return true;
+}
+
+static bool parse_line(Parser *parser, char *line, Error *error)
+{
+    *strchrnul(line, '#') = '\0';
+    if (!*g_strstrip(line))
+        return true;
+    char *equals = strchr(line, '=');
+    if (!equals)
+        return failure(error, ERROR_USAGE, "expected `key = value`, not '%s'", line);
+    *equals = '\0';
+    return assign(parser, g_strstrip(line), g_strstrip(equals + 1), error);
+}
+
+/* UTF-8 with plain spaces, from whatever an editor saved. Bytes that are not text become U+FFFD,
+ * which is harmless in a comment and named anywhere else. */
+static char *decode(Bytes bytes)
+{
+    const char *data = bytes.size ? (const char *)bytes.data : "";
+    bool wide = bytes.size >= 2 && (!memcmp(data, "\xff\xfe", 2) || !memcmp(data, "\xfe\xff", 2));
+    g_autofree char *narrow =
+        wide ? g_convert(data, bytes.size, "UTF-8", "UTF-16", NULL, &bytes.size, NULL) : NULL;
+    g_autofree char *valid = g_utf8_make_valid(narrow ? narrow : data, bytes.size);
+    const char *mark = "\xef\xbb\xbf";
+    return g_utf8_normalize(valid + (g_str_has_prefix(valid, mark) ? strlen(mark) : 0), -1,
+                            G_NORMALIZE_NFKC);
+}
+
+bool recipe_parse(Bytes text, Recipe *recipe, Error *error)
+{
+    *recipe = recipe_default();
+    g_autofree char *decoded = decode(text);
+    g_auto(GStrv) lines = g_regex_split_simple("\r\n|\r|\n", decoded, 0, 0);
+
+    Parser parser = {recipe};
+    for (char **line = lines; *line; line++) {
+        parser.line++;
+        if (!parse_line(&parser, *line, error))
+            return failure_within(error, "line %d", parser.line);
+    }
+    if (recipe->depth_places >= recipe->batch)
+        return failure(error, ERROR_USAGE, "depth_places (%d) must be less than batch (%d)",
+                       recipe->depth_places, recipe->batch);
+    return true;
+}
+
+bool recipe_read(const char *path, Recipe *recipe, Error *error)
+{
+    Buffer text = {0};
+    bool ok = file_read(path, MAX_RECIPE_BYTES, &text, error) &&
+              (recipe_parse(buffer_bytes(&text), recipe, error) || failure_within(error, "%s", path));
+    buffer_free(&text);
+    return ok;
+}
+
+static json_t *value_to_json(const Recipe *recipe, const Key *key)
+{
+    const void *field = (const char *)recipe + key->offset;
+    if (key->type == KEY_NUMBER)
+        return json_real(*(const double *)field);
+    int value = *(const int *)field;
+    return key->type == KEY_CHOICE ? json_string(key->choices[value]) : json_integer(value);
+}
+
+json_t *recipe_to_json(const Recipe *recipe)
+{
+    json_t *object = json_object();
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (!keys[i].leaves_result)
+            json_object_set_new(object, keys[i].name, value_to_json(recipe, &keys[i]));
+    return object;
+}

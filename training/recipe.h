@@ -1,0 +1,47 @@
+/* A recipe is every choice of a training run apart from its data, its start and its seed.
+ *
+ * As a file it is `key = value` lines with # comments. One table in recipe.c gives each key its
+ * default and bounds, and docs/training.md says what each one does. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/buffer.h"
+#include "training/augment.h"
+
+enum {
+    RECIPE_MAX_EPOCHS = 100000
+};
+
+typedef enum {
+    SCHEDULE_COSINE,
+    SCHEDULE_LINEAR,
+    SCHEDULE_CONSTANT,
+} ScheduleKind;
+
+typedef struct {
+    int input_size; /* 0 for that of the model which training starts from */
+    int batch;
+    int depth_places; /* of each batch, for frames with depth when there are also frames without */
+    int epochs;
+
+    double rate, trunk_rate, weight_decay, beta1, beta2, clip_norm, depth_weight;
+    int schedule;   /* a ScheduleKind */
+    double warm_up; /* a share of all steps */
+    double average; /* the memory of the moving average, as a share of all steps */
+
+    double validation_share;
+    int validate_every; /* epochs */
+    int checkpoint_seconds;
+
+    Augmentation augmentation;
+} Recipe;
+
+Recipe recipe_default(void);
+
+/* Keys that the text leaves out take their defaults. Errors name the line. */
+bool recipe_parse(Bytes text, Recipe *recipe, Error *error);
+bool recipe_read(const char *path, Recipe *recipe, Error *error);
+
+/* An object of the keys that can change the result. */
+json_t *recipe_to_json(const Recipe *recipe);
