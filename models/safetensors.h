@@ -9,7 +9,7 @@
 
 #include <stdint.h>
 
-#include "base/buffer.h"
+#include "base/error.h"
 #include "inference/graph/state.h"
 
 enum {
@@ -22,7 +22,8 @@ typedef struct {
     const char *key, *value;
 } Metadata;
 
-/* Writes every tensor as F32 with four axes, durably. Equal input gives equal bytes. */
+/* Writes every tensor as F32 with four axes, durably. Equal input gives equal bytes. Values that
+ * are not finite are refused, so a file that can be read is never lost to one that cannot. */
 bool safetensors_write(const char *path, const State *state, const Metadata *metadata,
                        Error *error);
 
@@ -39,9 +40,6 @@ void safetensors_close(Safetensors *file);
 
 /* NULL if there is no such key. Valid until the file is closed. */
 const char *safetensors_metadata(const Safetensors *file, const char *key);
-
-size_t safetensors_count(const Safetensors *file);
-const char *safetensors_name(const Safetensors *file, size_t index);
 
 /* Reads the named tensor, which must have exactly these axes, be F32, F16 or BF16, and hold only
  * finite values. */
