@@ -16,3 +16,8 @@ Model *weight_file_load(const char *path, Error *error);
 /* The version that saving would give the model: a hash of its architecture, input size and
  * weights. */
 void weight_file_version(const Model *model, char version[MODEL_VERSION_LENGTH + 1]);
+
+bool weight_file_has_extension(const char *path);
+
+/* The name of the model at this path, to be freed: the file's, without that extension. */
+char *weight_file_name(const char *path);

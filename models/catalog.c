@@ -1,0 +1,151 @@
+#include "models/catalog.h"
+
+#include <dirent.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "models/weight_file.h"
+
+/* Seen from the folder above the executable's: a checkout, then an installation. */
+static const char *const shipped_folders[] = {"weights", "share/polypd/models"};
+
+static const char *const default_names[] = {"polyp", "polyp-fast"};
+
+/* NULL if it is not there. */
+static char *shipped_folder(size_t index)
+{
+    char *program = realpath("/proc/self/exe", NULL);
+    if (!program)
+        return NULL;
+    int length = (int)(path_name(program) - program);
+    char *relative = xasprintf("%.*s../%s", length, program, shipped_folders[index]);
+    char *folder = realpath(relative, NULL);
+    free(relative);
+    free(program);
+    return folder;
+}
+
+static const CatalogEntry *find_entry(const Catalog *catalog, const char *name)
+{
+    for (size_t i = 0; i < catalog->count; i++) {
+        if (strcmp(catalog->entries[i].name, name) == 0)
+            return &catalog->entries[i];
+    }
+    return NULL;
+}
+
+/* Hidden files include the "._" companions that macOS leaves beside copies. */
+static int is_weight_file(const struct dirent *file)
+{
+    return file->d_name[0] != '.' && weight_file_has_extension(file->d_name);
+}
+
+/* Names that are already in the catalog stay as they are. */
+static bool add_folder(Catalog *catalog, const char *folder, Error *error)
+{
+    struct dirent **files;
+    int count = scandir(folder, &files, is_weight_file, alphasort);
+    if (count < 0)
+        return failure_errno(error, "cannot read the models folder %s", folder);
+    for (int i = 0; i < count; i++) {
+        char *name = weight_file_name(files[i]->d_name);
+        if (find_entry(catalog, name)) {
+            free(name);
+        } else {
+            char *path = xasprintf("%s/%s", folder, files[i]->d_name);
+            APPEND(catalog->entries, catalog->count) = (CatalogEntry){name, path};
+        }
+        free(files[i]);
+    }
+    free(files);
+    return true;
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+    const CatalogEntry *a = left, *b = right;
+    return strcmp(a->name, b->name);
+}
+
+bool catalog_scan(Catalog *catalog, const char *models_dir, Error *error)
+{
+    *catalog = (Catalog){0};
+    models_dir = models_dir ? models_dir : getenv("POLYPD_MODELS_DIR");
+    bool ok = !models_dir || !*models_dir || add_folder(catalog, models_dir, error);
+    for (size_t i = 0; ok && i < COUNT_OF(shipped_folders); i++) {
+        char *folder = shipped_folder(i);
+        ok = !folder || add_folder(catalog, folder, error);
+        free(folder);
+    }
+    if (!ok)
+        catalog_free(catalog);
+    else if (catalog->count > 1)
+        qsort(catalog->entries, catalog->count, sizeof *catalog->entries, compare_entries);
+    return ok;
+}
+
+void catalog_free(Catalog *catalog)
+{
+    for (size_t i = 0; i < catalog->count; i++) {
+        free(catalog->entries[i].name);
+        free(catalog->entries[i].path);
+    }
+    free(catalog->entries);
+    *catalog = (Catalog){0};
+}
+
+static void explain_missing(const Catalog *catalog, const char *name, Error *error)
+{
+    Buffer text = {0};
+    if (name)
+        buffer_printf(&text, "there is no model called '%.100s'", name);
+    else
+        buffer_printf(&text, "there is no default model (polyp or polyp-fast)");
+    buffer_printf(&text, catalog->count ? "; the known ones are " : "; none is installed");
+    for (size_t i = 0; i < catalog->count; i++)
+        buffer_printf(&text, "%s%s", i ? ", " : "", catalog->entries[i].name);
+    error_set(error, ERROR_NOT_FOUND, "%s", (char *)text.data);
+    buffer_free(&text);
+}
+
+const CatalogEntry *catalog_find(const Catalog *catalog, const char *name, Error *error)
+{
+    const CatalogEntry *entry = name ? find_entry(catalog, name) : NULL;
+    for (size_t i = 0; !name && !entry && i < COUNT_OF(default_names); i++)
+        entry = find_entry(catalog, default_names[i]);
+    if (!entry)
+        explain_missing(catalog, name, error);
+    return entry;
+}
+
+Model *catalog_open(const char *name_or_path, const char *models_dir, Error *error)
+{
+    if (name_or_path && (strchr(name_or_path, '/') || weight_file_has_extension(name_or_path)))
+        return weight_file_load(name_or_path, error);
+
+    Catalog catalog;
+    if (!catalog_scan(&catalog, models_dir, error))
+        return NULL;
+    const CatalogEntry *entry = catalog_find(&catalog, name_or_path, error);
+    Model *model = NULL;
+    if (entry)
+        model = weight_file_load(entry->path, error);
+    else if (name_or_path && file_exists(name_or_path))
+        model = weight_file_load(name_or_path, error);
+    catalog_free(&catalog);
+    return model;
+}
+
+char *catalog_recipe_path(const char *name)
+{
+    for (size_t i = 0; !strchr(name, '/') && i < COUNT_OF(shipped_folders); i++) {
+        char *folder = shipped_folder(i);
+        char *path = folder ? xasprintf("%s/%s.recipe", folder, name) : NULL;
+        free(folder);
+        if (path && file_exists(path))
+            return path;
+        free(path);
+    }
+    return NULL;
+}
