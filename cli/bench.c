@@ -1,0 +1,193 @@
+/* Times the network alone: no decoding, resizing or HTTP. The input is seeded noise, because
+ * constant input can flatter a processor. */
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/random.h"
+#include "cli/commands.h"
+#include "models/catalog.h"
+#include "training/step.h"
+
+enum {
+    TRAINING_BATCH = 16,
+    MAX_BATCH = 256,
+    MAX_SECONDS = 3600,
+    MIN_RUNS = 3,
+};
+
+/* Of the timed stretch, and spent before it. */
+static const double warm_up_share = 0.1;
+
+typedef struct {
+    int batch;
+    double seconds;
+    bool train;
+} Benchmark;
+
+typedef struct {
+    Precision precision;
+    size_t runs;
+    double median; /* seconds */
+} Timing;
+
+static int compare_doubles(const void *left, const void *right)
+{
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+static Timing time_work(void (*work)(void *), void *context, double seconds)
+{
+    double warm = clock_seconds() + seconds * warm_up_share;
+    do
+        work(context);
+    while (clock_seconds() < warm);
+
+    double *times = NULL, end = clock_seconds() + seconds;
+    size_t runs = 0;
+    do {
+        double start = clock_seconds();
+        work(context);
+        double elapsed = clock_seconds() - start;
+        APPEND(times, runs) = elapsed;
+    } while (runs < MIN_RUNS || clock_seconds() < end);
+
+    qsort(times, runs, sizeof *times, compare_doubles);
+    Timing timing = {.runs = runs, .median = (times[(runs - 1) / 2] + times[runs / 2]) / 2};
+    free(times);
+    return timing;
+}
+
+static void draw_images(Random *random, uint8_t *images, int count, int size)
+{
+    for (size_t i = 0; i < (size_t)count * size * size * 3; i++)
+        images[i] = (uint8_t)random_next(random);
+}
+
+static void infer(void *workspace)
+{
+    workspace_run(workspace);
+}
+
+static Timing time_inference(const Model *model, const Device *device, const Benchmark *benchmark)
+{
+    Plan *plan = model_compile(model, benchmark->batch, device);
+    Workspace *workspace = workspace_create(plan);
+    Random random = {0};
+    draw_images(&random, workspace_input(workspace, "image"), benchmark->batch, model->input_size);
+
+    Timing timing = time_work(infer, workspace, benchmark->seconds);
+    timing.precision = model_precision(model, device);
+    workspace_free(workspace);
+    plan_free(plan);
+    return timing;
+}
+
+static void draw_batch(Batch batch)
+{
+    Random random = {0};
+    draw_images(&random, batch.images, batch.count, batch.image_size);
+    for (int i = 0; i < batch.count; i++)
+        batch.has_mask[i] = 1;
+    for (size_t i = 0; i < (size_t)batch.count * batch.mask_size * batch.mask_size; i++)
+        batch.masks[i] = random_chance(&random, 0.2f);
+    for (size_t i = 0; i < (size_t)batch.count * batch.depth_size * batch.depth_size; i++)
+        batch.depths[i] = random_uniform(&random, 1, 10);
+}
+
+typedef struct {
+    Step *step;
+    StepSchedule schedule;
+} Training;
+
+static void train(void *context)
+{
+    Training *training = context;
+    training->schedule.number++;
+    step_run(training->step, training->schedule);
+}
+
+/* Every weight is trained, in memory only. */
+static Timing time_training(Model *model, const Device *device, const Benchmark *benchmark)
+{
+    const StepOptions options = {
+        .batch = benchmark->batch,
+        .trunk_rate = 1,
+        .weight_decay = 0.01f,
+        .beta1 = 0.9f,
+        .beta2 = 0.999f,
+        .clip_norm = 1,
+        .depth_weight = 1,
+    };
+    Training training = {
+        .step = step_create(model, &options, device),
+        .schedule = {.rate = 1e-4f, .average_share = 0.01f},
+    };
+    draw_batch(step_batch(training.step));
+
+    Timing timing = time_work(train, &training, benchmark->seconds);
+    timing.precision = device->precision == PRECISION_AUTO ? PRECISION_FP32 : device->precision;
+    step_free(training.step);
+    return timing;
+}
+
+static void report_timing(const Model *model, const Device *device, const Benchmark *benchmark,
+                          Timing timing, bool json)
+{
+    const char *work = benchmark->train ? "training" : "inference";
+    const char *precision = precision_names[timing.precision];
+    double median_ms = timing.median * 1e3, rate = benchmark->batch / timing.median;
+    if (json) {
+        report_json(json_pack("{s:o?, s:s, s:s, s:s, s:i, s:s, s:i, s:I, s:f, s:f}", "model",
+                              json_string(model->name), "work", work, "device", device_name(device),
+                              "kernels", device_kernels(device), "threads", device->threads,
+                              "precision", precision, "batch", benchmark->batch, "runs",
+                              (json_int_t)timing.runs, "median_ms", median_ms, "images_per_second",
+                              rate));
+        return;
+    }
+    printf("model    %s, %dx%d\n", model->name, model->input_size, model->input_size);
+    printf("work     %s in %s, batch %d\n", work, precision, benchmark->batch);
+    printf("device   %s, %s kernels, %d thread%s\n", device_name(device), device_kernels(device),
+           device->threads, device->threads == 1 ? "" : "s");
+    printf("median   %.3f ms, of %zu runs\n", median_ms, timing.runs);
+    printf("rate     %.1f images a second\n", rate);
+}
+
+static int run(const Command *command, int argc, char **argv)
+{
+    Benchmark benchmark = {.seconds = 2};
+    const Option options[] = {
+        {"batch", "N", "images in a run (default 1, or 16 with --train)",
+         .integer = &benchmark.batch, .min = 1, .max = MAX_BATCH},
+        {"train", NULL, "time a step of training", .flag = &benchmark.train},
+        {"seconds", "S", "how long to measure (default 2)", .number = &benchmark.seconds, .min = 0,
+         .max = MAX_SECONDS},
+        {0},
+    };
+    SharedOptions shared;
+    options_parse(command, argc, argv, options, &shared, NULL);
+    if (benchmark.batch == 0)
+        benchmark.batch = benchmark.train ? TRAINING_BATCH : 1;
+
+    Device device;
+    Error error;
+    if (!options_open_device(&shared, &device, &error))
+        return report_error(&error);
+    Model *model = catalog_open(shared.model, NULL, &error);
+    if (!model)
+        return report_error(&error);
+    Timing timing = benchmark.train ? time_training(model, &device, &benchmark)
+                                    : time_inference(model, &device, &benchmark);
+    report_timing(model, &device, &benchmark, timing, shared.json);
+    model_free(model);
+    return EXIT_DONE;
+}
+
+const Command bench_command = {
+    .name = "bench",
+    .arguments = "[--batch N] [--train]",
+    .summary = "Time the network alone",
+    .run = run,
+};
