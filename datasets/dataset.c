@@ -86,8 +86,8 @@ static void make_samples(Dataset *dataset, const Found found[PART_COUNT], Proble
 {
     const FileList *frames = &found[PART_IMAGES].list;
     check_names_differ(frames, problems);
-    const char **masks = pair_part(frames, &found[PART_MASKS], &MASK_COMPANION, problems);
-    const char **depths = pair_part(frames, &found[PART_DEPTH], &DEPTH_COMPANION, problems);
+    const char **masks = pair_part(frames, &found[PART_MASKS], &TRUE_MASK, problems);
+    const char **depths = pair_part(frames, &found[PART_DEPTH], &TRUE_DEPTH, problems);
 
     dataset->has_masks = found[PART_MASKS].folder;
     dataset->has_depth = found[PART_DEPTH].folder;

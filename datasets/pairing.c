@@ -11,9 +11,10 @@
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define MASK_MARKERS "mask", "gt", "label", "segmentation", "seg"
 
-const Companion MASK_COMPANION = {"mask", WORDS(MASK_MARKERS)};
-const Companion DEPTH_COMPANION = {"depth map", WORDS("depth")};
-const Companion PREDICTION_COMPANION = {"prediction", WORDS(MASK_MARKERS, "prediction", "pred")};
+const Companion TRUE_MASK = {"mask", WORDS(MASK_MARKERS)};
+const Companion TRUE_DEPTH = {"depth map", WORDS("depth")};
+const Companion PREDICTED_MASK = {"prediction", WORDS(MASK_MARKERS, "prediction", "pred")};
+const Companion PREDICTED_DEPTH = {"predicted depth map", WORDS("depth")};
 
 static const char *const *const FRAME_MARKERS =
     WORDS("image", "img", "framebuffer", "frame", "rgb", "color", "original");

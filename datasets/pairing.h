@@ -9,7 +9,7 @@ typedef struct {
     const char *const *markers; /* words that may be added to the frame's name; ends in NULL */
 } Companion;
 
-extern const Companion MASK_COMPANION, DEPTH_COMPANION, PREDICTION_COMPANION;
+extern const Companion TRUE_MASK, TRUE_DEPTH, PREDICTED_MASK, PREDICTED_DEPTH;
 
 typedef enum {
     EXTRAS_ARE_PROBLEMS,

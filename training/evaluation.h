@@ -5,7 +5,7 @@
  * like a result and be none. */
 #pragma once
 
-#include "datasets/dataset.h"
+#include "datasets/predictions.h"
 #include "pipeline/segmenter.h"
 
 typedef enum {
@@ -25,11 +25,6 @@ typedef enum {
 } Metric;
 
 extern const char *const metric_names[METRIC_COUNT];
-
-/* Files that another tool made for one sample. Either may be NULL. */
-typedef struct {
-    const char *mask, *depth;
-} Prediction;
 
 typedef struct {
     Segmenter *segmenter;          /* NULL to score `predictions` instead */

@@ -1,0 +1,211 @@
+/* `polypd evaluate`: scores a model, or another tool's maps, on data sets.
+ *
+ * Every data set is opened and paired before the first frame is read, and figures are given only if
+ * every frame of every set could be scored. */
+#include <string.h>
+
+#include "base/log.h"
+#include "cli/commands.h"
+#include "cli/csv.h"
+#include "cli/evaluate_report.h"
+#include "cli/progress.h"
+#include "cli/segment_options.h"
+#include "models/catalog.h"
+
+typedef struct {
+    Words datasets;
+    const char *predictions, *per_image, *foreground;
+    bool overwrite;
+    FrameArguments frame;
+    SharedOptions shared;
+} Arguments;
+
+/* Logs what went wrong with one data set, so that the others can still have their say. */
+static bool report_failure(Problems *problems, const Error *error)
+{
+    problems_report(problems);
+    log_error("%s", error->message);
+    return false;
+}
+
+/* Data sets often number their frames alike, so one folder would pass for the maps of both. */
+static bool check_own_folder(const Results *results, const TestSet *set, Error *error)
+{
+    for (const TestSet *other = results->sets; other < set; other++) {
+        if (other->predictions && strcmp(other->predictions_folder, set->predictions_folder) == 0) {
+            return failure(error, ERROR_INVALID,
+                           "%s cannot hold the predictions for both %s and %s: each data set needs "
+                           "a subfolder with its name",
+                           set->predictions_folder, other->dataset.name, set->dataset.name);
+        }
+    }
+    return true;
+}
+
+static bool find_predictions(const Results *results, TestSet *set, const char *folder,
+                             Problems *problems, Error *error)
+{
+    set->predictions_folder = predictions_folder(&set->dataset, folder, error);
+    if (!set->predictions_folder || !check_own_folder(results, set, error))
+        return false;
+    set->predictions = predictions_find(&set->dataset, set->predictions_folder, problems, error);
+    return set->predictions;
+}
+
+static bool open_sets(const Arguments *arguments, Results *results)
+{
+    bool ok = true;
+    for (size_t i = 0; i < results->count; i++) {
+        TestSet *set = &results->sets[i];
+        Problems problems = {0};
+        Error error;
+        if (!dataset_open(&set->dataset, arguments->datasets.items[i], &problems, &error) ||
+            (arguments->predictions &&
+             !find_predictions(results, set, arguments->predictions, &problems, &error)))
+            ok = report_failure(&problems, &error);
+    }
+    return ok;
+}
+
+static void show_progress(void *progress, size_t done)
+{
+    progress_update(progress, done, NULL);
+}
+
+static bool score_set(TestSet *set, EvaluationOptions options)
+{
+    const Dataset *dataset = &set->dataset;
+    Progress progress = progress_start("scoring", 0, dataset->count);
+    options.predictions = set->predictions;
+    options.on_progress = show_progress;
+    options.context = &progress;
+
+    Problems problems = {0};
+    Error error;
+    bool ok = evaluation_run(dataset->samples, dataset->count, &options, &set->evaluation,
+                             &problems, &error) ||
+              failure_within(&error, "%s", dataset->name);
+    progress_clear(&progress);
+    return ok || report_failure(&problems, &error);
+}
+
+static bool check_scorable(const Results *results, const Segmenter *segmenter, Error *error)
+{
+    for (size_t i = 0; i < results->count; i++) {
+        const Dataset *dataset = &results->sets[i].dataset;
+        if (!dataset->has_masks && !segmenter_has_depth(segmenter)) {
+            return failure(error, ERROR_INVALID, "%s has only depth maps, and %s gives no depth",
+                           dataset->name, results->model->name);
+        }
+    }
+    return true;
+}
+
+static int score_and_report(const Arguments *arguments, const EvaluationOptions *options,
+                            Results *results, Buffer *csv)
+{
+    bool ok = true;
+    for (size_t i = 0; i < results->count; i++)
+        ok &= score_set(&results->sets[i], *options);
+    if (!ok)
+        return EXIT_FAILED;
+
+    results_log_warnings(results);
+    if (arguments->shared.json)
+        report_json(results_json(results));
+    else
+        results_print(results);
+    if (!arguments->per_image)
+        return EXIT_DONE;
+    Error error;
+    per_image_rows(results, csv);
+    return csv_save(arguments->per_image, csv, &error) ? EXIT_DONE : report_error(&error);
+}
+
+static int score_model(const Arguments *arguments, EvaluationOptions options, Results *results,
+                       Buffer *csv)
+{
+    Error error;
+    Device device;
+    if (!options_open_device(&arguments->shared, &device, &error))
+        return report_error(&error);
+    Model *model = catalog_open(arguments->shared.model, NULL, &error);
+    if (!model)
+        return report_error(&error);
+
+    results->model = model;
+    options.segmenter = segmenter_create(model, &device, SEGMENTER_BULK);
+    int code = check_scorable(results, options.segmenter, &error)
+                   ? score_and_report(arguments, &options, results, csv)
+                   : report_error(&error);
+    segmenter_free(options.segmenter);
+    model_free(model);
+    return code;
+}
+
+static bool check_arguments(const Arguments *arguments, const char *header, Foreground *foreground,
+                            Error *error)
+{
+    if (arguments->predictions && (arguments->shared.model || arguments->frame.crop != CROP_AUTO))
+        return failure(error, ERROR_USAGE, "--predictions runs no model: omit --model and --crop");
+    if (!foreground_parse(arguments->foreground, foreground, error))
+        return failure_within(error, "--foreground");
+    return !arguments->per_image ||
+           csv_check_target(arguments->per_image, header, arguments->overwrite, error);
+}
+
+static int evaluate(const Arguments *arguments, Results *results, Buffer *csv)
+{
+    EvaluationOptions options = {
+        .segment = segment_options(arguments->frame),
+        .threads = arguments->shared.threads,
+    };
+    Error error;
+    per_image_header(csv);
+    if (!check_arguments(arguments, (const char *)csv->data, &options.segment.foreground, &error))
+        return report_error(&error);
+    if (!open_sets(arguments, results))
+        return EXIT_FAILED;
+    return arguments->predictions ? score_and_report(arguments, &options, results, csv)
+                                  : score_model(arguments, options, results, csv);
+}
+
+static int run(const Command *command, int argc, char **argv)
+{
+    Arguments arguments = {.foreground = "auto", .frame = FRAME_DEFAULTS};
+    const Option options[] = {
+        {"predictions", "DIR", "score the maps in this folder instead of a model",
+         .text = &arguments.predictions},
+        {"per-image", "FILE.csv", "also write a row for each frame", .text = &arguments.per_image},
+        {"overwrite", NULL, "replace that file even if polypd did not write it",
+         .flag = &arguments.overwrite},
+        {"foreground", "VALUE", "the polyp's value or colour in the true masks (default: auto)",
+         .text = &arguments.foreground},
+        FRAME_OPTIONS(arguments.frame),
+        {0},
+    };
+    options_parse(command, argc, argv, options, &arguments.shared, &arguments.datasets);
+
+    size_t count = arguments.datasets.count;
+    Results results = {xcalloc(count, sizeof(TestSet)), count, NULL, arguments.frame.threshold};
+    Buffer csv = {0};
+    int code = evaluate(&arguments, &results, &csv);
+
+    for (size_t i = 0; i < count; i++) {
+        evaluation_free(&results.sets[i].evaluation);
+        dataset_free(&results.sets[i].dataset);
+    }
+    free(results.sets);
+    free(arguments.datasets.items);
+    buffer_free(&csv);
+    return code;
+}
+
+const Command evaluate_command = {
+    .name = "evaluate",
+    .arguments = "DATASET... [--predictions DIR] [--per-image FILE.csv]",
+    .summary = "Score a model, or another tool's maps, on data sets",
+    .min_operands = 1,
+    .max_operands = SIZE_MAX,
+    .run = run,
+};

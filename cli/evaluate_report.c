@@ -1,0 +1,223 @@
+#include "cli/evaluate_report.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/numbers.h"
+#include "cli/csv.h"
+#include "cli/json.h"
+
+enum {
+    WARNINGS_SHOWN = 5, /* for each data set */
+    NARROWEST_COLUMN = 7,
+};
+
+/* The metrics from `first` up to `end`. */
+typedef struct {
+    Metric first, end;
+} MetricGroup;
+
+static const MetricGroup MASK_METRICS = {0, FIRST_DEPTH_METRIC};
+static const MetricGroup DEPTH_METRICS = {FIRST_DEPTH_METRIC, METRIC_COUNT};
+
+static bool has_group(const TestSet *set, MetricGroup group)
+{
+    return (group.first == FIRST_DEPTH_METRIC ? set->evaluation.depths : set->evaluation.masks) > 0;
+}
+
+static size_t sets_with_group(const Results *results, MetricGroup group)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < results->count; i++)
+        count += has_group(&results->sets[i], group);
+    return count;
+}
+
+/* Every data set weighs the same, whatever its size. */
+static void mean_over_sets(const Results *results, Mean means[METRIC_COUNT])
+{
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
+        double sum = 0;
+        size_t count = 0;
+        for (size_t i = 0; i < results->count; i++) {
+            double value = results->sets[i].evaluation.means[metric].value;
+            sum += isnan(value) ? 0 : value;
+            count += !isnan(value);
+        }
+        means[metric] = (Mean){.value = count ? sum / (double)count : NAN};
+    }
+}
+
+void results_log_warnings(const Results *results)
+{
+    for (const TestSet *set = results->sets; set < results->sets + results->count; set++) {
+        size_t count = 0;
+        for (size_t i = 0; i < set->evaluation.count; i++) {
+            const char *warnings = set->evaluation.samples[i].warnings;
+            if (warnings && count++ < WARNINGS_SHOWN)
+                log_warning("%s: %s", set->dataset.samples[i].image, warnings);
+        }
+        if (count > WARNINGS_SHOWN) {
+            log_warning("%s: %zu more frames have warnings, which --per-image lists",
+                        set->dataset.name, count - WARNINGS_SHOWN);
+        }
+    }
+}
+
+static int column_width(Metric metric)
+{
+    return max_int((int)strlen(metric_names[metric]), NARROWEST_COLUMN);
+}
+
+/* Control characters could steer the terminal. */
+static void print_name(const char *name, int width)
+{
+    g_autofree char *valid = g_utf8_make_valid(name, -1);
+    for (const char *c = valid; *c; c++)
+        putchar(g_ascii_iscntrl(*c) ? '?' : *c);
+    printf("%*s", max_int(width - (int)g_utf8_strlen(valid, -1), 0), "");
+}
+
+static void print_means(const Mean *means, MetricGroup group)
+{
+    for (Metric metric = group.first; metric < group.end; metric++) {
+        if (isnan(means[metric].value))
+            printf("  %*s", column_width(metric), "-");
+        else
+            printf("  %*.4f", column_width(metric), means[metric].value);
+    }
+    putchar('\n');
+}
+
+static void print_nulls(const TestSet *set, MetricGroup group)
+{
+    for (Metric metric = group.first; metric < group.end; metric++) {
+        size_t nulls = set->evaluation.means[metric].nulls;
+        if (nulls > 0) {
+            print_name(set->dataset.name, 0);
+            printf(": %s leaves out %zu of %zu images, where it is 0/0\n", metric_names[metric],
+                   nulls, set->dataset.count);
+        }
+    }
+}
+
+static void print_table(const Results *results, MetricGroup group)
+{
+    static const char MEAN_LABEL[] = "mean over sets";
+    const TestSet *end = results->sets + results->count;
+    int width = (int)strlen(MEAN_LABEL);
+    for (const TestSet *set = results->sets; set < end; set++)
+        width = max_int(width, (int)strlen(set->dataset.name));
+
+    printf("\n%-*s  images", width, "data set");
+    for (Metric metric = group.first; metric < group.end; metric++)
+        printf("  %*s", column_width(metric), metric_names[metric]);
+    putchar('\n');
+    for (const TestSet *set = results->sets; set < end; set++) {
+        if (has_group(set, group)) {
+            print_name(set->dataset.name, width);
+            printf("  %6zu", set->dataset.count);
+            print_means(set->evaluation.means, group);
+        }
+    }
+    if (sets_with_group(results, group) > 1) {
+        Mean means[METRIC_COUNT];
+        mean_over_sets(results, means);
+        printf("%-*s  %6s", width, MEAN_LABEL, "");
+        print_means(means, group);
+    }
+    for (const TestSet *set = results->sets; set < end; set++)
+        print_nulls(set, group);
+}
+
+void results_print(const Results *results)
+{
+    if (results->model) {
+        print_name(results->model->name, 0);
+        printf(" (%s)", results->model->version);
+    } else {
+        printf("Predictions");
+    }
+    printf(" at threshold %g: means over images, each at its own size\n", results->threshold);
+    if (sets_with_group(results, MASK_METRICS) > 0)
+        print_table(results, MASK_METRICS);
+    if (sets_with_group(results, DEPTH_METRICS) > 0)
+        print_table(results, DEPTH_METRICS);
+}
+
+static json_t *group_json(const Mean *means, MetricGroup group, bool with_nulls)
+{
+    json_t *object = json_object(), *nulls = json_object();
+    for (Metric metric = group.first; metric < group.end; metric++) {
+        const char *name = metric_names[metric];
+        json_object_set_new(object, name, json_real_or_null(means[metric].value));
+        json_object_set_new(nulls, name, json_integer((json_int_t)means[metric].nulls));
+    }
+    if (with_nulls)
+        json_object_set(object, "nulls", nulls);
+    json_decref(nulls);
+    return object;
+}
+
+static json_t *set_json(const TestSet *set)
+{
+    const Mean *means = set->evaluation.means;
+    json_t *object = json_pack("{s:o, s:I}", "name", json_text(set->dataset.name), "images",
+                               (json_int_t)set->dataset.count);
+    json_object_update_new(object, group_json(means, MASK_METRICS, has_group(set, MASK_METRICS)));
+    if (has_group(set, DEPTH_METRICS))
+        json_object_set_new(object, "depth", group_json(means, DEPTH_METRICS, true));
+    return object;
+}
+
+json_t *results_json(const Results *results)
+{
+    json_t *sets = json_array();
+    for (size_t i = 0; i < results->count; i++)
+        json_array_append_new(sets, set_json(&results->sets[i]));
+
+    Mean means[METRIC_COUNT];
+    mean_over_sets(results, means);
+    json_t *mean = group_json(means, MASK_METRICS, false);
+    if (sets_with_group(results, DEPTH_METRICS) > 0)
+        json_object_set_new(mean, "depth", group_json(means, DEPTH_METRICS, false));
+
+    const Model *model = results->model;
+    return json_pack("{s:o?, s:s?, s:f, s:o, s:o}", "model", model ? json_text(model->name) : NULL,
+                     "model_version", model ? model->version : NULL, "threshold",
+                     results->threshold, "datasets", sets, "mean", mean);
+}
+
+void per_image_header(Buffer *csv)
+{
+    buffer_printf(csv, "dataset,image,");
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+        buffer_printf(csv, "%s,", metric_names[metric]);
+    buffer_printf(csv, "tp,fp,fn,tn,both_empty,mask_rule,warnings\n");
+}
+
+static void per_image_row(const TestSet *set, size_t index, Buffer *csv)
+{
+    const SampleScores *scores = &set->evaluation.samples[index];
+    csv_text(csv, set->dataset.name);
+    csv_text(csv, set->dataset.samples[index].name);
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+        csv_number(csv, scores->metrics[metric]);
+
+    const Scores *pixels = &scores->pixels;
+    const size_t counts[] = {pixels->tp, pixels->fp, pixels->fn, pixels->tn, pixels->both_empty};
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        csv_number(csv, scores->has_mask ? (double)counts[i] : NAN);
+    csv_text(csv, scores->rule);
+    csv_text(csv, scores->warnings);
+    csv_end_row(csv);
+}
+
+void per_image_rows(const Results *results, Buffer *csv)
+{
+    for (const TestSet *set = results->sets; set < results->sets + results->count; set++) {
+        for (size_t i = 0; i < set->dataset.count; i++)
+            per_image_row(set, i, csv);
+    }
+}

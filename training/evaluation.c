@@ -1,0 +1,268 @@
+#include "training/evaluation.h"
+
+#include <math.h>
+#include <pthread.h>
+
+#include "base/file.h"
+#include "base/threads.h"
+#include "datasets/files.h"
+#include "imaging/map_file.h"
+#include "imaging/regions.h"
+#include "training/evaluation_depth.h"
+
+const char *const metric_names[METRIC_COUNT] = {
+    "dice",   "iou",    "sensitivity", "specificity", "precision", "delta1",
+    "delta2", "delta3", "abs_rel",     "rmse",        "log10",
+};
+
+static void keep_warning(SampleScores *scores, const char *warning)
+{
+    char *earlier = scores->warnings;
+    scores->warnings = earlier ? xasprintf("%s; %s", earlier, warning) : xstrdup(warning);
+    free(earlier);
+}
+
+static void keep_mask_scores(SampleScores *scores, const Scores *pixels, const char *rule,
+                             const Warnings *warnings)
+{
+    scores->has_mask = true;
+    scores->pixels = *pixels;
+    scores->rule = xstrdup(rule);
+    scores->metrics[METRIC_DICE] = pixels->dice;
+    scores->metrics[METRIC_IOU] = pixels->iou;
+    scores->metrics[METRIC_SENSITIVITY] = pixels->sensitivity;
+    scores->metrics[METRIC_SPECIFICITY] = pixels->specificity;
+    scores->metrics[METRIC_PRECISION] = pixels->precision;
+    for (int i = 0; i < warnings->count; i++)
+        keep_warning(scores, warnings->messages[i]);
+}
+
+static bool check_same_size(const char *source, Size size, const char *truth, Size truth_size,
+                            Error *error)
+{
+    if (size_equal(size, truth_size))
+        return true;
+    return failure(error, ERROR_INVALID, "%s is %dx%d, but %s is %dx%d", source, size.width,
+                   size.height, truth, truth_size.width, truth_size.height);
+}
+
+static bool load_depth(const char *path, const SegmentOptions *options, Map *depth, Error *error)
+{
+    Buffer file = {0};
+    bool ok = file_read(path, MAX_PICTURE_BYTES, &file, error) &&
+              (depth_read(buffer_bytes(&file), options->max_pixels, depth, error) ||
+               failure_within(error, "%s", path));
+    buffer_free(&file);
+    return ok;
+}
+
+static bool load_truth(const char *path, const SegmentOptions *options, Mask *mask,
+                       MaskNotes *notes, Error *error)
+{
+    Buffer file = {0};
+    bool ok = file_read(path, MAX_PICTURE_BYTES, &file, error) &&
+              (mask_read(buffer_bytes(&file), options->max_pixels, options->foreground, mask, notes,
+                         error) ||
+               failure_within(error, "%s", path));
+    buffer_free(&file);
+    return ok;
+}
+
+static bool load_prediction(const char *path, const SegmentOptions *options, Mask *mask,
+                            Error *error)
+{
+    Buffer file = {0};
+    bool ok = file_read(path, MAX_PICTURE_BYTES, &file, error) &&
+              (prediction_read(buffer_bytes(&file), options->max_pixels, options->threshold, mask,
+                               error) ||
+               failure_within(error, "%s", path));
+    buffer_free(&file);
+    return ok;
+}
+
+/* `source` is the file that the prediction was read from, or made of. */
+static bool score_mask(const Mask *predicted, const char *source, const Sample *sample,
+                       const SegmentOptions *options, SampleScores *scores, Error *error)
+{
+    Mask truth = {0};
+    MaskNotes notes = {0};
+    Scores pixels;
+    bool ok = load_truth(sample->mask, options, &truth, &notes, error) &&
+              check_same_size(source, predicted->size, sample->mask, truth.size, error) &&
+              mask_score(predicted, &truth, &pixels, error);
+    if (ok)
+        keep_mask_scores(scores, &pixels, notes.rule, &notes.warnings);
+    mask_free(&truth);
+    return ok;
+}
+
+static bool score_depth(const Map *predicted, const char *source, const Sample *sample,
+                        const SegmentOptions *options, SampleScores *scores, Error *error)
+{
+    Map truth = {0};
+    bool ok = load_depth(sample->depth, options, &truth, error) &&
+              check_same_size(source, predicted->size, sample->depth, truth.size, error);
+    if (ok && depth_score(predicted, &truth, scores->metrics) < 0)
+        keep_warning(scores, "the predicted depth has near and far reversed; the fit undid that");
+    scores->has_depth = ok;
+    map_free(&truth);
+    return ok;
+}
+
+static bool score_result(const Segmentation *result, const Sample *sample,
+                         const SegmentOptions *options, SampleScores *scores, Error *error)
+{
+    for (int i = 0; i < result->warnings.count; i++)
+        keep_warning(scores, result->warnings.messages[i]);
+    if (sample->mask && !score_mask(&result->mask, sample->image, sample, options, scores, error))
+        return false;
+    if (!result->depth)
+        return true;
+
+    Map depth = map_create(result->size);
+    for (size_t i = 0; i < size_pixels(depth.size); i++)
+        depth.values[i] = result->depth[i];
+    bool ok = score_depth(&depth, sample->image, sample, options, scores, error);
+    map_free(&depth);
+    return ok;
+}
+
+static bool score_model(Segmenter *segmenter, const Sample *sample, SegmentOptions options,
+                        SampleScores *scores, Error *error)
+{
+    options.wanted = sample->depth && segmenter_has_depth(segmenter) ? WANT_DEPTH : 0;
+    Buffer file = {0};
+    Segmentation result = {0};
+    bool ok = file_read(sample->image, MAX_PICTURE_BYTES, &file, error) &&
+              (segmenter_run(segmenter, buffer_bytes(&file), &options, &result, error) ||
+               failure_within(error, "%s", sample->image)) &&
+              score_result(&result, sample, &options, scores, error);
+    segmentation_free(&result);
+    buffer_free(&file);
+    return ok;
+}
+
+static void drop_small_regions(Mask *mask, size_t min_area)
+{
+    uint32_t *labels = xcalloc(mask->count, sizeof *labels);
+    size_t *areas = xcalloc(mask_label_regions(mask, labels), sizeof *areas);
+    for (size_t i = 0; i < mask->count; i++)
+        areas[labels[i]] += mask->runs[i].end - mask->runs[i].start;
+
+    size_t kept = 0;
+    for (size_t i = 0; i < mask->count; i++) {
+        if (areas[labels[i]] >= min_area)
+            mask->runs[kept++] = mask->runs[i];
+    }
+    mask->count = kept;
+    free(areas);
+    free(labels);
+}
+
+static bool score_files(const Prediction *prediction, const Sample *sample,
+                        const SegmentOptions *options, SampleScores *scores, Error *error)
+{
+    Mask mask = {0};
+    Map depth = {0};
+    bool ok = true;
+    if (sample->mask && prediction->mask) {
+        ok = load_prediction(prediction->mask, options, &mask, error);
+        if (ok && options->min_area > 1)
+            drop_small_regions(&mask, options->min_area);
+        ok = ok && score_mask(&mask, prediction->mask, sample, options, scores, error);
+    }
+    if (ok && sample->depth && prediction->depth) {
+        ok = load_depth(prediction->depth, options, &depth, error) &&
+             score_depth(&depth, prediction->depth, sample, options, scores, error);
+    }
+    mask_free(&mask);
+    map_free(&depth);
+    return ok;
+}
+
+typedef struct {
+    const Sample *samples;
+    const EvaluationOptions *options;
+    SampleScores *scores;
+    char **failures; /* by sample, so that they are listed in order */
+    pthread_mutex_t lock;
+    size_t done;
+} Scoring;
+
+static void score_sample(void *context, size_t index, int thread)
+{
+    (void)thread;
+    Scoring *scoring = context;
+    const EvaluationOptions *options = scoring->options;
+    const Sample *sample = &scoring->samples[index];
+    SampleScores *scores = &scoring->scores[index];
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+        scores->metrics[metric] = NAN;
+
+    Error error;
+    bool ok =
+        options->segmenter
+            ? score_model(options->segmenter, sample, options->segment, scores, &error)
+            : score_files(&options->predictions[index], sample, &options->segment, scores, &error);
+    if (!ok)
+        scoring->failures[index] = xstrdup(error.message);
+
+    if (options->on_progress) {
+        pthread_mutex_lock(&scoring->lock);
+        options->on_progress(options->context, ++scoring->done);
+        pthread_mutex_unlock(&scoring->lock);
+    }
+}
+
+static Mean mean_of(const Evaluation *evaluation, Metric metric)
+{
+    double sum = 0;
+    size_t count = 0;
+    for (size_t i = 0; i < evaluation->count; i++) {
+        double value = evaluation->samples[i].metrics[metric];
+        if (!isnan(value)) {
+            sum += value;
+            count++;
+        }
+    }
+    size_t scored = metric < FIRST_DEPTH_METRIC ? evaluation->masks : evaluation->depths;
+    return (Mean){count ? sum / (double)count : NAN, scored - count};
+}
+
+bool evaluation_run(const Sample *samples, size_t count, const EvaluationOptions *options,
+                    Evaluation *evaluation, Problems *problems, Error *error)
+{
+    *evaluation = (Evaluation){xcalloc(count, sizeof(SampleScores)), count};
+    Scoring scoring = {samples, options, evaluation->samples, xcalloc(count, sizeof(char *)),
+                       PTHREAD_MUTEX_INITIALIZER};
+    parallel_for(options->threads, count, score_sample, &scoring);
+
+    size_t failed = 0;
+    for (size_t i = 0; i < count; i++) {
+        evaluation->masks += evaluation->samples[i].has_mask;
+        evaluation->depths += evaluation->samples[i].has_depth;
+        if (scoring.failures[i]) {
+            problems_add(problems, "%s", scoring.failures[i]);
+            free(scoring.failures[i]);
+            failed++;
+        }
+    }
+    free(scoring.failures);
+    if (failed > 0)
+        return failure(error, ERROR_INVALID, "%zu of %zu frames could not be scored", failed,
+                       count);
+
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+        evaluation->means[metric] = mean_of(evaluation, metric);
+    return true;
+}
+
+void evaluation_free(Evaluation *evaluation)
+{
+    for (size_t i = 0; i < evaluation->count; i++) {
+        free(evaluation->samples[i].rule);
+        free(evaluation->samples[i].warnings);
+    }
+    free(evaluation->samples);
+    *evaluation = (Evaluation){0};
+}
