@@ -116,7 +116,8 @@ static void apply_tables(Pixel *pixels, size_t count, uint64_t tables[COLOURS][2
         Pixel pixel = 0;
         for (int c = 0; c < COLOURS; c++) {
             int fine = (int)(lanes >> (c * LANE_BITS) & ((1 << LANE_BITS) - 1));
-            int level = ((fine + (1 << FRACTION_BITS) / 2) >> FRACTION_BITS) - COLOURS * LANE_OFFSET;
+            int level =
+                ((fine + (1 << FRACTION_BITS) / 2) >> FRACTION_BITS) - COLOURS * LANE_OFFSET;
             pixel |= (Pixel)clamp_int(level, 0, 255) << (8 * c);
         }
         pixels[i] = pixel;

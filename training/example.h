@@ -1,8 +1,8 @@
 /* A training frame as it is kept in memory: its field of view, squeezed to a bounded size. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "datasets/dataset.h"
+#include "imaging/mask_file.h"
 
 /* Four bytes from the lowest: red, green, blue, and the share that is polyp. With the mask as a
  * fourth channel, no resampling can move it off the image. */
@@ -11,6 +11,7 @@ typedef uint32_t Pixel;
 enum {
     COLOURS = 3,
     POLYP_CHANNEL = 3,
+    DIGEST_BYTES = 16,
 };
 
 static inline int pixel_channel(Pixel pixel, int channel)
@@ -33,4 +34,21 @@ typedef struct {
     float *depth; /* [depth_size, depth_size], 0 where it is not known; or NULL */
 
     Palette palette;
+    const Sample *sample;
+    uint8_t digest[DIGEST_BYTES]; /* of the contents of the sample's files */
 } Example;
+
+typedef struct {
+    int max_side, depth_size; /* at least 2 */
+    Foreground foreground;
+} ExampleOptions;
+
+/* The error names the file, and the warnings are the mask's. The caller frees the example whatever
+ * the outcome. */
+bool example_read(Example *example, const Sample *sample, const ExampleOptions *options,
+                  Warnings *warnings, Error *error);
+
+size_t example_bytes(const Example *example);
+
+/* Releases the pixels and the depth; the rest stays valid. */
+void example_free(Example *example);

@@ -197,8 +197,9 @@ bool recipe_parse(Bytes text, Recipe *recipe, Error *error)
 bool recipe_read(const char *path, Recipe *recipe, Error *error)
 {
     Buffer text = {0};
-    bool ok = file_read(path, MAX_RECIPE_BYTES, &text, error) &&
-              (recipe_parse(buffer_bytes(&text), recipe, error) || failure_within(error, "%s", path));
+    bool ok =
+        file_read(path, MAX_RECIPE_BYTES, &text, error) &&
+        (recipe_parse(buffer_bytes(&text), recipe, error) || failure_within(error, "%s", path));
     buffer_free(&text);
     return ok;
 }

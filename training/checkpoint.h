@@ -1,0 +1,37 @@
+/* An unfinished run on disk: safetensors that hold the model's whole state, and the best model so
+ * far under "best.". Its metadata has the format's version, and two JSON objects: "run", which
+ * says what is being trained, and "tally", which says how far that has come. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/error.h"
+#include "inference/graph/state.h"
+
+/* All that the loop remembers outside the model. */
+typedef struct {
+    int steps;
+    double seconds;                       /* spent training, over all sittings */
+    double loss_sum, mask_sum, depth_sum; /* over the latest epoch's steps so far */
+    double start_dice, best_dice;         /* on validation; NaN until measured */
+    int best_epoch;
+} Tally;
+
+typedef struct {
+    const char *path;
+    const json_t *run;
+    Tally *tally;
+    State *state;
+    State *best; /* NULL in a run without validation */
+} Checkpoint;
+
+bool checkpoint_save(const Checkpoint *checkpoint, Error *error);
+
+/* Fills the tally and the states. The checkpoint of another run is ERROR_CONFLICT. */
+bool checkpoint_load(const Checkpoint *checkpoint, Error *error);
+
+/* Whether two "run" objects are equal. If not, the error says where they differ. */
+bool run_matches(const json_t *earlier, const json_t *now, Error *error);
+
+/* JSON has no NaN: null stands for it. */
+json_t *json_number_or_null(double value);

@@ -1,0 +1,155 @@
+#include "training/example.h"
+
+#include <sodium.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "imaging/frame.h"
+#include "imaging/map_file.h"
+#include "imaging/resize.h"
+#include "imaging/scores.h"
+#include "training/colour.h"
+
+enum {
+    MAX_FILE_BYTES = 1 << 30
+};
+
+typedef struct {
+    const ExampleOptions *options;
+    Example *example;
+    Buffer file;
+    crypto_generichash_state hash;
+    Size size; /* of the frame's file */
+    Rect field_of_view;
+} Reader;
+
+static bool read_file(Reader *reader, const char *path, Error *error)
+{
+    reader->file.size = 0;
+    if (!file_read(path, MAX_FILE_BYTES, &reader->file, error))
+        return false;
+    crypto_generichash_update(&reader->hash, reader->file.data, reader->file.size);
+    return true;
+}
+
+static void keep_image(Example *example, const Frame *frame, int max_side)
+{
+    example->width = clamp_int(frame->field_of_view.width, 2, max_side);
+    example->height = clamp_int(frame->field_of_view.height, 2, max_side);
+    Image image = image_create((Size){example->width, example->height});
+    frame_resize(frame, frame->field_of_view, &image);
+
+    size_t count = size_pixels(image.size);
+    example->pixels = xcalloc(count, sizeof(Pixel));
+    for (size_t i = 0; i < count; i++)
+        for (int c = 0; c < COLOURS; c++)
+            example->pixels[i] |= (Pixel)image.pixels[i * RGB + c] << (8 * c);
+    example->palette = colour_measure(example->pixels, count);
+    image_free(&image);
+}
+
+static bool read_image(Reader *reader, const char *path, Error *error)
+{
+    FrameOptions options = {DEFAULT_MAX_PIXELS, CROP_AUTO, reader->options->max_side};
+    Frame frame;
+    if (!read_file(reader, path, error))
+        return false;
+    if (!frame_read(buffer_bytes(&reader->file), &options, &frame, error))
+        return failure_within(error, "%s", path);
+    reader->size = frame.size;
+    reader->field_of_view = frame.field_of_view;
+    keep_image(reader->example, &frame, reader->options->max_side);
+    frame_free(&frame);
+    return true;
+}
+
+static void keep_mask(Example *example, const Mask *mask, Rect field_of_view)
+{
+    Map coverage = map_create((Size){example->width, example->height});
+    mask_coverage(mask, rect_window(field_of_view), &coverage);
+    for (size_t i = 0; i < size_pixels(coverage.size); i++)
+        example->pixels[i] |= (Pixel)lrintf(coverage.values[i] * 255) << (8 * POLYP_CHANNEL);
+    example->has_mask = true;
+    map_free(&coverage);
+}
+
+static bool read_mask(Reader *reader, const char *path, Warnings *warnings, Error *error)
+{
+    Mask mask;
+    MaskNotes notes = {0};
+    if (!read_file(reader, path, error))
+        return false;
+    if (!mask_read(buffer_bytes(&reader->file), DEFAULT_MAX_PIXELS, reader->options->foreground,
+                   &mask, &notes, error))
+        return failure_within(error, "%s", path);
+    *warnings = notes.warnings;
+
+    bool fits = mask_check_size(mask.size, reader->size, error);
+    if (fits)
+        keep_mask(reader->example, &mask, reader->field_of_view);
+    mask_free(&mask);
+    return fits || failure_within(error, "%s", path);
+}
+
+/* Each pixel is the mean of the known depths that it covers, if those are most of it. */
+static void keep_depth(Example *example, Map *depth, Rect field_of_view, int size)
+{
+    Map mean = map_create((Size){size, size}), known = map_create(mean.size);
+    map_resize(depth, rect_window(field_of_view), &mean);
+    for (size_t i = 0; i < size_pixels(depth->size); i++)
+        depth->values[i] = depth->values[i] > 0;
+    map_resize(depth, rect_window(field_of_view), &known);
+
+    for (size_t i = 0; i < size_pixels(mean.size); i++)
+        mean.values[i] = known.values[i] > 0.5f ? mean.values[i] / known.values[i] : 0;
+    example->depth = mean.values;
+    example->depth_size = size;
+    map_free(&known);
+}
+
+static bool read_depth(Reader *reader, const char *path, Error *error)
+{
+    Map depth;
+    if (!read_file(reader, path, error))
+        return false;
+    if (!depth_read(buffer_bytes(&reader->file), DEFAULT_MAX_PIXELS, &depth, error))
+        return failure_within(error, "%s", path);
+
+    bool fits = size_equal(depth.size, reader->size);
+    if (fits)
+        keep_depth(reader->example, &depth, reader->field_of_view, reader->options->depth_size);
+    else
+        error_set(error, ERROR_INVALID, "%s: the depth map is %dx%d, but the image is %dx%d", path,
+                  depth.size.width, depth.size.height, reader->size.width, reader->size.height);
+    map_free(&depth);
+    return fits;
+}
+
+bool example_read(Example *example, const Sample *sample, const ExampleOptions *options,
+                  Warnings *warnings, Error *error)
+{
+    *example = (Example){.sample = sample};
+    Reader reader = {options, example};
+    crypto_generichash_init(&reader.hash, NULL, 0, sizeof example->digest);
+    bool ok = read_image(&reader, sample->image, error) &&
+              (!sample->mask || read_mask(&reader, sample->mask, warnings, error)) &&
+              (!sample->depth || read_depth(&reader, sample->depth, error));
+    crypto_generichash_final(&reader.hash, example->digest, sizeof example->digest);
+    buffer_free(&reader.file);
+    return ok;
+}
+
+size_t example_bytes(const Example *example)
+{
+    return (size_t)example->width * example->height * sizeof(Pixel) +
+           (size_t)example->depth_size * example->depth_size * sizeof(float);
+}
+
+void example_free(Example *example)
+{
+    free(example->pixels);
+    free(example->depth);
+    example->pixels = NULL;
+    example->depth = NULL;
+}

@@ -1,0 +1,122 @@
+#include "training/feeder.h"
+
+#include <assert.h>
+
+#include "base/numbers.h"
+#include "base/threads.h"
+#include "training/permutation.h"
+
+/* Independent random streams, under the run's seed. */
+enum {
+    STREAM_MAIN_ORDER = 1,
+    STREAM_DEPTH_ORDER,
+    STREAM_AUGMENTATION,
+};
+
+/* Frames that are dealt out in one shuffled pass after another, to some places of every batch. */
+typedef struct {
+    const Example **examples;
+    size_t count;
+    int places;
+    uint64_t seed;
+
+    size_t *order; /* of the pass below, once there has been one */
+    size_t pass;
+} Deck;
+
+struct Feeder {
+    const Recipe *recipe;
+    uint64_t seed;
+    Deck main, depth;
+    int threads;
+    Pixel **scratch; /* for each thread */
+
+    /* The batch that is being filled. */
+    int step;
+    const Batch *batch;
+    const Example **dealt;
+};
+
+static void deck_deal(Deck *deck, int step, const Example **dealt)
+{
+    for (int place = 0; place < deck->places; place++) {
+        size_t turn = (size_t)(step - 1) * deck->places + place, pass = turn / deck->count;
+        if (!deck->order || pass != deck->pass) {
+            deck->order = xreallocarray(deck->order, deck->count, sizeof *deck->order);
+            deck->pass = pass;
+            random_permutation(&(Random){random_derive(deck->seed, pass)}, deck->order,
+                               deck->count);
+        }
+        dealt[place] = deck->examples[deck->order[turn % deck->count]];
+    }
+}
+
+Feeder *feeder_create(const Example *examples, const bool *held_out, size_t count,
+                      const Recipe *recipe, uint64_t seed, int threads)
+{
+    Feeder *feeder = xmalloc(sizeof *feeder);
+    *feeder = (Feeder){
+        .recipe = recipe,
+        .seed = random_derive(seed, STREAM_AUGMENTATION),
+        .main.seed = random_derive(seed, STREAM_MAIN_ORDER),
+        .depth.seed = random_derive(seed, STREAM_DEPTH_ORDER),
+        .threads = threads,
+        .scratch = xcalloc(threads, sizeof(Pixel *)),
+        .dealt = xcalloc(recipe->batch, sizeof(Example *)),
+    };
+    for (int i = 0; i < threads; i++)
+        feeder->scratch[i] = augment_scratch(recipe->input_size);
+
+    bool two_decks = false;
+    for (size_t i = 0; i < count; i++)
+        two_decks |= recipe->depth_places > 0 && !held_out[i] && !examples[i].depth;
+    for (size_t i = 0; i < count; i++) {
+        Deck *deck = two_decks && examples[i].depth ? &feeder->depth : &feeder->main;
+        if (!held_out[i])
+            APPEND(deck->examples, deck->count) = &examples[i];
+    }
+    assert(feeder->main.count > 0);
+    feeder->depth.places = feeder->depth.count > 0 ? recipe->depth_places : 0;
+    feeder->main.places = recipe->batch - feeder->depth.places;
+    return feeder;
+}
+
+void feeder_free(Feeder *feeder)
+{
+    if (!feeder)
+        return;
+    for (int i = 0; i < feeder->threads; i++)
+        free(feeder->scratch[i]);
+    free(feeder->scratch);
+    free(feeder->main.examples);
+    free(feeder->main.order);
+    free(feeder->depth.examples);
+    free(feeder->depth.order);
+    free(feeder->dealt);
+    free(feeder);
+}
+
+int feeder_steps_per_epoch(const Feeder *feeder)
+{
+    return (int)divide_up(feeder->main.count, feeder->main.places);
+}
+
+static void fill_place(void *context, size_t place, int thread)
+{
+    const Feeder *feeder = context;
+    Random random = {random_derive(random_derive(feeder->seed, feeder->step), place)};
+    const Example *donor = feeder->main.examples[random_below(&random, (int)feeder->main.count)];
+    augment(&feeder->recipe->augmentation, feeder->dealt[place], &donor->palette, random,
+            feeder->batch, (int)place, feeder->scratch[thread]);
+}
+
+void feeder_fill(Feeder *feeder, int step, const Batch *batch)
+{
+    assert(batch->count == feeder->recipe->batch);
+    assert(batch->image_size == feeder->recipe->input_size);
+    feeder->step = step;
+    feeder->batch = batch;
+    deck_deal(&feeder->main, step, feeder->dealt);
+    deck_deal(&feeder->depth, step, feeder->dealt + feeder->main.places);
+    parallel_for(feeder->threads, batch->count, fill_place, feeder);
+}

@@ -1,0 +1,119 @@
+#include "training/loop.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "training/schedule.h"
+
+int loop_total_steps(const Loop *loop)
+{
+    return feeder_steps_per_epoch(loop->feeder) * loop->recipe->epochs;
+}
+
+static Checkpoint checkpoint_of(Loop *loop)
+{
+    return (Checkpoint){loop->checkpoint_path, loop->run, &loop->tally, &loop->model->state,
+                        loop->best ? &loop->best->state : NULL};
+}
+
+static TrainingStatus status_of(const Loop *loop)
+{
+    const Tally *tally = &loop->tally;
+    int per_epoch = feeder_steps_per_epoch(loop->feeder);
+    int earlier_epochs = (tally->steps - 1) / per_epoch;
+    int in_epoch = tally->steps - earlier_epochs * per_epoch;
+    return (TrainingStatus){
+        .step = tally->steps,
+        .steps = loop_total_steps(loop),
+        .epoch = earlier_epochs + 1,
+        .epochs = loop->recipe->epochs,
+        .loss = tally->loss_sum / in_epoch,
+        .mask_loss = tally->mask_sum / in_epoch,
+        .depth_loss = tally->depth_sum / in_epoch,
+        .images_per_second = (double)tally->steps * loop->recipe->batch / tally->seconds,
+        .dice = NAN,
+    };
+}
+
+static bool take_step(Loop *loop, Error *error)
+{
+    Tally *tally = &loop->tally;
+    int number = tally->steps + 1;
+    double started = clock_seconds();
+    Batch batch = step_batch(loop->step);
+    feeder_fill(loop->feeder, number, &batch);
+    StepResult result =
+        step_run(loop->step, schedule_at(loop->recipe, number, loop_total_steps(loop)));
+    if (!isfinite(result.loss) || !isfinite(result.gradient_norm))
+        return failure(error, ERROR_INVALID,
+                       "training diverged at step %d: the loss is %g and the gradient's norm %g; "
+                       "try a lower rate or a longer warm_up",
+                       number, result.loss, result.gradient_norm);
+
+    if (tally->steps % feeder_steps_per_epoch(loop->feeder) == 0)
+        tally->loss_sum = tally->mask_sum = tally->depth_sum = 0;
+    tally->steps = number;
+    tally->loss_sum += result.loss;
+    tally->mask_sum += result.mask_loss;
+    tally->depth_sum += result.depth_loss;
+    tally->seconds += clock_seconds() - started;
+    return true;
+}
+
+static bool validate(Loop *loop, TrainingStatus *status, Error *error)
+{
+    Model *average = step_averaged_model(loop->step);
+    bool ok = validation_score(loop->validation, average, loop->device, PRECISION_FP32,
+                               &status->dice, loop->problems, error);
+    /* A tie goes to the model that has trained for longer. */
+    if (ok && (loop->tally.best_epoch == 0 || status->dice >= loop->tally.best_dice)) {
+        model_free(loop->best);
+        loop->best = average;
+        loop->tally.best_dice = status->dice;
+        loop->tally.best_epoch = status->epoch;
+    } else {
+        model_free(average);
+    }
+    return ok;
+}
+
+static bool advance(Loop *loop, Error *error)
+{
+    if (!take_step(loop, error))
+        return false;
+    const TrainingObserver *observer = loop->observer;
+    TrainingStatus status = status_of(loop);
+    observer->stepped(observer->context, &status);
+    if (status.step % feeder_steps_per_epoch(loop->feeder) != 0)
+        return true;
+
+    bool due = status.epoch % loop->recipe->validate_every == 0 || status.step == status.steps;
+    if (loop->best && due && !validate(loop, &status, error))
+        return false;
+    observer->epoch_ended(observer->context, &status);
+    return true;
+}
+
+bool loop_run(Loop *loop, Error *error)
+{
+    if (loop->validation->count > 0)
+        loop->best = step_averaged_model(loop->step);
+    Checkpoint checkpoint = checkpoint_of(loop);
+    if (file_exists(checkpoint.path) && !checkpoint_load(&checkpoint, error))
+        return false;
+    TrainingStatus status = status_of(loop);
+    loop->observer->starting(loop->observer->context, &status);
+
+    double saved_at = clock_seconds();
+    for (bool ending = status.step >= status.steps; !ending;) {
+        if (!advance(loop, error))
+            return false;
+        ending = *loop->observer->stop || loop->tally.steps == status.steps;
+        if (ending || clock_seconds() - saved_at >= loop->recipe->checkpoint_seconds) {
+            checkpoint = checkpoint_of(loop);
+            if (!checkpoint_save(&checkpoint, error))
+                return false;
+            saved_at = clock_seconds();
+        }
+    }
+    return true;
+}

@@ -1,0 +1,121 @@
+/* Each frame gets a perceptual hash: the signs of its coarsest cosine components. Frames whose
+ * hashes are close are joined into groups, and whole groups are held out. */
+#include "training/split.h"
+
+#include "base/numbers.h"
+#include "training/permutation.h"
+
+enum {
+    GRID = 16,       /* cells a side in the thumbnail */
+    FREQUENCIES = 8, /* a side: one bit for each pair */
+
+    /* In bits. Frames that follow each other in a folder are often from one video, so they need
+     * less evidence. */
+    COPY_DISTANCE = 6,
+    NEIGHBOUR_DISTANCE = 20,
+};
+
+static void make_thumbnail(const Example *example, float cells[GRID][GRID])
+{
+    float sums[GRID][GRID] = {0}, counts[GRID][GRID] = {0};
+    for (int y = 0; y < example->height; y++) {
+        for (int x = 0; x < example->width; x++) {
+            int row = y * GRID / example->height, column = x * GRID / example->width;
+            sums[row][column] += pixel_channel(example->pixels[y * example->width + x], 1);
+            counts[row][column]++;
+        }
+    }
+    for (int row = 0; row < GRID; row++)
+        for (int column = 0; column < GRID; column++)
+            cells[row][column] = sums[row][column] / max_float(counts[row][column], 1);
+}
+
+static uint64_t perceptual_hash(const Example *example)
+{
+    float cells[GRID][GRID], waves[FREQUENCIES][GRID];
+    make_thumbnail(example, cells);
+    for (int k = 0; k < FREQUENCIES; k++)
+        for (int i = 0; i < GRID; i++)
+            waves[k][i] = cosf((float)M_PI * k * (i + 0.5f) / GRID);
+
+    uint64_t hash = 0;
+    for (int bit = 0; bit < FREQUENCIES * FREQUENCIES; bit++) {
+        float sum = 0;
+        for (int y = 0; y < GRID; y++)
+            for (int x = 0; x < GRID; x++)
+                sum += cells[y][x] * waves[bit / FREQUENCIES][y] * waves[bit % FREQUENCIES][x];
+        hash |= (uint64_t)(sum > 0) << bit;
+    }
+    return hash;
+}
+
+typedef struct {
+    uint64_t hash;
+    size_t parent;   /* in a union-find forest */
+    size_t eligible; /* at a root: the frames of its group that could be held out */
+    bool held_out;   /* at a root */
+} Member;
+
+static size_t find_root(Member *members, size_t index)
+{
+    while (members[index].parent != index)
+        index = members[index].parent = members[members[index].parent].parent;
+    return index;
+}
+
+static Member *group_near_copies(const Example *examples, size_t count)
+{
+    Member *members = xcalloc(count, sizeof *members);
+    for (size_t i = 0; i < count; i++) {
+        members[i] = (Member){perceptual_hash(&examples[i]), .parent = i};
+        for (size_t j = 0; j < i; j++) {
+            int distance = __builtin_popcountll(members[i].hash ^ members[j].hash);
+            if (distance <= (j + 1 == i ? NEIGHBOUR_DISTANCE : COPY_DISTANCE))
+                members[find_root(members, j)].parent = i;
+        }
+    }
+    return members;
+}
+
+/* Takes groups in a scrambled order, each if it brings the count closer to what is wanted. */
+static void hold_out_groups(Member *members, size_t count, size_t wanted, size_t total)
+{
+    size_t *order = xcalloc(count, sizeof *order), held = 0;
+    random_permutation(&(Random){members[0].hash}, order, count);
+    for (size_t i = 0; i < count && held < wanted; i++) {
+        Member *group = &members[order[i]];
+        size_t with_it = held + group->eligible;
+        if (group->eligible > 0 && with_it <= 2 * wanted - held && 2 * with_it <= total) {
+            group->held_out = true;
+            held = with_it;
+        }
+    }
+    free(order);
+}
+
+size_t split_find_eligible(const Example *examples, size_t count, bool *eligible)
+{
+    bool pass_over_depth = false;
+    for (size_t i = 0; i < count; i++)
+        pass_over_depth |= examples[i].has_mask && !examples[i].depth;
+
+    size_t total = 0;
+    for (size_t i = 0; i < count; i++) {
+        eligible[i] = examples[i].has_mask && !(pass_over_depth && examples[i].depth);
+        total += eligible[i];
+    }
+    return total;
+}
+
+void split_choose(const Example *examples, size_t count, double share, bool *held_out)
+{
+    size_t total = split_find_eligible(examples, count, held_out);
+    Member *members = group_near_copies(examples, count);
+    for (size_t i = 0; i < count; i++)
+        members[find_root(members, i)].eligible += held_out[i];
+
+    hold_out_groups(members, count, (size_t)lround(share * (double)total), total);
+    for (size_t i = 0; i < count; i++)
+        held_out[i] = held_out[i] && members[find_root(members, i)].held_out;
+    free(members);
+}

@@ -1,0 +1,319 @@
+#include "training/train.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/version.h"
+#include "models/weight_file.h"
+#include "training/lock.h"
+#include "training/loop.h"
+#include "training/split.h"
+
+enum {
+    BF16_TRIAL_FRAMES = 200, /* of the training frames, in a run without validation */
+    MAX_STEPS = 1000 * 1000 * 1000,
+};
+
+typedef struct {
+    const TrainingRequest *request;
+    const TrainingObserver *observer;
+    Problems *problems;
+
+    Recipe recipe; /* with its input size settled */
+    char *checkpoint_path;
+    Lock lock;
+    Model *finished; /* what the output holds, if anything */
+
+    Corpus corpus, validation_corpus;
+    bool *held_out; /* for each example of the corpus */
+    Validation validation;
+    json_t *run;
+
+    Model *fresh; /* if the request has no start */
+    Loop loop;
+} Trainer;
+
+static bool settle_recipe(Trainer *trainer, Error *error)
+{
+    const TrainingRequest *request = trainer->request;
+    Recipe *recipe = &trainer->recipe;
+    *recipe = request->recipe;
+    if (recipe->input_size == 0)
+        recipe->input_size =
+            request->start ? request->start->input_size : request->architecture->input_size;
+    return architecture_check_size(request->architecture, recipe->input_size, error);
+}
+
+static bool refuse_output(const char *out, Error *error)
+{
+    error->kind = ERROR_CONFLICT;
+    return failure_within(error, "%s exists and is left as it is; choose another --out", out);
+}
+
+/* Making the lock also shows, before any work is done, that the folder can be written. */
+static bool claim_output(Trainer *trainer, Error *error)
+{
+    const char *out = trainer->request->out;
+    if (!*path_name(out) || is_directory(out))
+        return failure(error, ERROR_USAGE, "--out must name a file, not the folder '%s'", out);
+
+    trainer->checkpoint_path = xasprintf("%s.checkpoint", out);
+    char *lock_path = xasprintf("%s.lock", trainer->checkpoint_path);
+    bool locked =
+        make_parent_directories(out, error) && lock_take(&trainer->lock, lock_path, error);
+    free(lock_path);
+    if (!locked)
+        return failure_within(error, "cannot write %s", out);
+
+    if (file_exists(out) && !(trainer->finished = weight_file_load(out, error)))
+        return refuse_output(out, error);
+    return true;
+}
+
+static bool load_data(Trainer *trainer, Error *error)
+{
+    const TrainingRequest *request = trainer->request;
+    if (request->validation && !request->validation->has_masks)
+        return failure(error, ERROR_INVALID, "the validation set %s has no masks",
+                       request->validation->name);
+
+    CorpusOptions options = {trainer->recipe.input_size, request->foreground,
+                             request->device.threads, trainer->observer->loading,
+                             trainer->observer->context};
+    bool ok = corpus_load(&trainer->corpus, request->data, request->data_count, &options,
+                          trainer->problems, error);
+    /* Even after a failure, so that one attempt lists every bad file. */
+    options.input_size = 0;
+    if (request->validation && !corpus_load(&trainer->validation_corpus, request->validation, 1,
+                                            &options, trainer->problems, error))
+        return failure_within(error, "validation");
+    return ok;
+}
+
+static void choose_validation(Trainer *trainer)
+{
+    const Corpus *corpus = &trainer->corpus, *given = &trainer->validation_corpus;
+    Validation *validation = &trainer->validation;
+    validation->foreground = trainer->request->foreground;
+    trainer->held_out = xcalloc(corpus->count, sizeof(bool));
+
+    for (size_t i = 0; i < given->count; i++)
+        validation_add(validation, given->examples[i].sample);
+    size_t shared = corpus_count_shared(corpus, given);
+    if (shared > 0)
+        log_warning("%zu of the %zu validation frames are also trained on, so their scores will "
+                    "flatter the model",
+                    shared, given->count);
+    if (given->count > 0 || trainer->recipe.validation_share == 0)
+        return;
+
+    split_choose(corpus->examples, corpus->count, trainer->recipe.validation_share,
+                 trainer->held_out);
+    for (size_t i = 0; i < corpus->count; i++)
+        if (trainer->held_out[i])
+            validation_add(validation, corpus->examples[i].sample);
+    if (validation->count == 0)
+        log_warning("too few distinct frames have masks to hold any out, so nothing will show "
+                    "whether the model improves; name a validation set with --val");
+}
+
+static json_t *describe_foreground(Foreground foreground)
+{
+    if (foreground.kind == FOREGROUND_AUTO)
+        return json_string("auto");
+    return foreground.kind == FOREGROUND_COLOUR ? json_sprintf("#%06x", foreground.value)
+                                                : json_sprintf("%u", foreground.value);
+}
+
+/* The seed is text because many JSON readers round 64-bit numbers. */
+static json_t *describe_run(const Trainer *trainer)
+{
+    const TrainingRequest *request = trainer->request;
+    Precision precision = request->device.precision;
+    json_t *run = json_object();
+    json_object_set_new(run, "architecture", json_string(request->architecture->name));
+    json_object_set_new(run, "start",
+                        request->start ? json_string(request->start->version) : json_null());
+    json_object_set_new(run, "seed", json_sprintf("%" PRIu64, request->seed));
+    json_object_set_new(
+        run, "precision",
+        json_string(precision_names[precision == PRECISION_AUTO ? PRECISION_FP32 : precision]));
+    json_object_set_new(run, "foreground", describe_foreground(request->foreground));
+    json_object_set_new(run, "data", corpus_describe(&trainer->corpus));
+    json_object_set_new(run, "validation_data",
+                        request->validation ? corpus_describe(&trainer->validation_corpus)
+                                            : json_null());
+    json_object_set_new(run, "recipe", recipe_to_json(&trainer->recipe));
+    return run;
+}
+
+static bool check_finished(const Trainer *trainer, Error *error)
+{
+    json_auto_t *provenance = json_loads(trainer->finished->provenance, 0, NULL);
+    const json_t *run = json_object_get(provenance, "run");
+    if (!json_is_object(run))
+        error_set(error, ERROR_CONFLICT, "`polypd train` did not make it");
+    else if (run_matches(run, trainer->run, error))
+        return true;
+    else
+        error_prefix(error, "it is from another run");
+    return refuse_output(trainer->request->out, error);
+}
+
+static bool prepare_loop(Trainer *trainer, Error *error)
+{
+    const TrainingRequest *request = trainer->request;
+    const Recipe *recipe = &trainer->recipe;
+    if (!request->start)
+        trainer->fresh = model_create(request->architecture, recipe->input_size, request->seed);
+
+    Loop *loop = &trainer->loop;
+    *loop = (Loop){
+        .recipe = recipe,
+        .device = &request->device,
+        .observer = trainer->observer,
+        .model = request->start ? request->start : trainer->fresh,
+        .feeder = feeder_create(trainer->corpus.examples, trainer->held_out, trainer->corpus.count,
+                                recipe, request->seed, request->device.threads),
+        .validation = &trainer->validation,
+        .checkpoint_path = trainer->checkpoint_path,
+        .run = trainer->run,
+        .problems = trainer->problems,
+        .tally = {.start_dice = NAN, .best_dice = NAN},
+    };
+    if ((double)feeder_steps_per_epoch(loop->feeder) * recipe->epochs > MAX_STEPS)
+        return failure(error, ERROR_TOO_LARGE, "%d epochs are more than the limit of %d steps",
+                       recipe->epochs, MAX_STEPS);
+
+    /* The start is scored as its users know it: at its own input size. */
+    bool score_start =
+        request->start && trainer->validation.count > 0 && !file_exists(loop->checkpoint_path);
+    if (score_start &&
+        !validation_score(loop->validation, loop->model, loop->device, PRECISION_FP32,
+                          &loop->tally.start_dice, loop->problems, error))
+        return false;
+
+    loop->model->input_size = recipe->input_size;
+    StepOptions options = {
+        .batch = recipe->batch,
+        .trunk_rate = recipe->trunk_rate,
+        .weight_decay = recipe->weight_decay,
+        .beta1 = recipe->beta1,
+        .beta2 = recipe->beta2,
+        .clip_norm = recipe->clip_norm,
+        .depth_weight = recipe->depth_weight,
+    };
+    loop->step = step_create(loop->model, &options, loop->device);
+    return true;
+}
+
+static bool measure_bf16_cost(Trainer *trainer, Model *model, Error *error)
+{
+    Validation trial = {.foreground = trainer->request->foreground};
+    const Validation *frames = &trainer->validation;
+    if (frames->count == 0) {
+        validation_add_some(&trial, &trainer->corpus, BF16_TRIAL_FRAMES);
+        frames = &trial;
+    }
+
+    const Device *device = &trainer->request->device;
+    double fp32 = NAN, bf16 = NAN;
+    bool ok =
+        frames->count == 0 ||
+        (validation_score(frames, model, device, PRECISION_FP32, &fp32, trainer->problems, error) &&
+         validation_score(frames, model, device, PRECISION_BF16, &bf16, trainer->problems, error));
+    model->bf16_dice_cost = fp32 - bf16;
+    free(trial.samples);
+    return ok;
+}
+
+static char *describe_provenance(const Trainer *trainer)
+{
+    const Tally *tally = &trainer->loop.tally;
+    const Model *start = trainer->request->start;
+    json_t *validation = NULL;
+    if (trainer->validation.count > 0)
+        validation = json_pack("{sI sf si so}", "frames", (json_int_t)trainer->validation.count,
+                               "dice", tally->best_dice, "epoch", tally->best_epoch, "start_dice",
+                               json_number_or_null(tally->start_dice));
+
+    json_auto_t *provenance = json_pack(
+        "{ss sO si sf sf so? so?}", "trainer", "polypd " POLYPD_VERSION, "run", trainer->run,
+        "steps", tally->steps, "seconds", round(tally->seconds), "last_epoch_loss",
+        tally->loss_sum / feeder_steps_per_epoch(trainer->loop.feeder), "validation", validation,
+        "start", start && start->provenance ? json_loads(start->provenance, 0, NULL) : NULL);
+    return json_dumps(provenance, JSON_COMPACT);
+}
+
+static bool save_result(Trainer *trainer, Error *error)
+{
+    Loop *loop = &trainer->loop;
+    Model *model = trainer->finished = loop->best ? loop->best : step_averaged_model(loop->step);
+    loop->best = NULL;
+    if (!measure_bf16_cost(trainer, model, error))
+        return false;
+    free(model->provenance);
+    model->provenance = describe_provenance(trainer);
+
+    const char *out = trainer->request->out;
+    if (file_exists(out))
+        return failure(error, ERROR_CONFLICT,
+                       "%s appeared during training; move it away and run the command again", out);
+    if (!weight_file_save(model, out, error))
+        return false;
+    unlink(trainer->checkpoint_path);
+    return true;
+}
+
+static bool train(Trainer *trainer, TrainingEnd *end, Error *error)
+{
+    if (!settle_recipe(trainer, error) || !claim_output(trainer, error) ||
+        !load_data(trainer, error))
+        return false;
+    trainer->run = describe_run(trainer);
+    if (trainer->finished) {
+        *end = TRAINING_ALREADY_FINISHED;
+        return check_finished(trainer, error);
+    }
+
+    choose_validation(trainer);
+    if (!prepare_loop(trainer, error) || !loop_run(&trainer->loop, error))
+        return false;
+    bool stopped = trainer->loop.tally.steps < loop_total_steps(&trainer->loop);
+    *end = stopped ? TRAINING_STOPPED : TRAINING_FINISHED;
+    return stopped || save_result(trainer, error);
+}
+
+static void trainer_free(Trainer *trainer)
+{
+    if (trainer->loop.step)
+        step_free(trainer->loop.step);
+    feeder_free(trainer->loop.feeder);
+    model_free(trainer->loop.best);
+    model_free(trainer->fresh);
+    model_free(trainer->finished);
+    json_decref(trainer->run);
+    free(trainer->validation.samples);
+    free(trainer->held_out);
+    corpus_free(&trainer->validation_corpus);
+    corpus_free(&trainer->corpus);
+    lock_release(&trainer->lock);
+    free(trainer->checkpoint_path);
+}
+
+bool training_run(const TrainingRequest *request, const TrainingObserver *observer,
+                  TrainingOutcome *outcome, Problems *problems, Error *error)
+{
+    Trainer trainer = {request, observer, problems};
+    *outcome = (TrainingOutcome){0};
+    bool ok = train(&trainer, &outcome->end, error);
+    if (ok) {
+        outcome->model = trainer.finished;
+        trainer.finished = NULL;
+    }
+    trainer_free(&trainer);
+    return ok;
+}

@@ -1,0 +1,47 @@
+#include "training/validation.h"
+
+#include "base/numbers.h"
+#include "training/evaluation.h"
+#include "training/split.h"
+
+void validation_add(Validation *validation, const Sample *sample)
+{
+    APPEND(validation->samples, validation->count) =
+        (Sample){.name = sample->name, .image = sample->image, .mask = sample->mask};
+}
+
+void validation_add_some(Validation *validation, const Corpus *corpus, size_t most)
+{
+    bool *eligible = xcalloc(corpus->count, sizeof *eligible);
+    size_t total = split_find_eligible(corpus->examples, corpus->count, eligible);
+    size_t wanted = min_size(most, total), seen = 0, added = 0;
+    for (size_t i = 0; i < corpus->count; i++) {
+        if (eligible[i] && ++seen * wanted >= (added + 1) * total) {
+            validation_add(validation, corpus->examples[i].sample);
+            added++;
+        }
+    }
+    free(eligible);
+}
+
+bool validation_score(const Validation *validation, const Model *model, const Device *device,
+                      Precision precision, double *dice, Problems *problems, Error *error)
+{
+    Device at_precision = *device;
+    at_precision.precision = precision;
+    EvaluationOptions options = {
+        .segmenter = segmenter_create(model, &at_precision, SEGMENTER_BULK),
+        .segment = SEGMENT_DEFAULTS,
+        .threads = device->threads,
+    };
+    options.segment.foreground = validation->foreground;
+
+    Evaluation evaluation;
+    bool ok = evaluation_run(validation->samples, validation->count, &options, &evaluation,
+                             problems, error);
+    if (ok)
+        *dice = evaluation.means[METRIC_DICE].value;
+    evaluation_free(&evaluation);
+    segmenter_free(options.segmenter);
+    return ok;
+}

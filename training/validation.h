@@ -1,0 +1,24 @@
+/* The frames that a run scores its models on, and the scoring: the pipeline on the files
+ * themselves, exactly as `evaluate` does it. */
+#pragma once
+
+#include "models/model.h"
+#include "training/corpus.h"
+
+/* Zeroed apart from `foreground`, it is empty and ready. The owner frees `samples`. */
+typedef struct {
+    Sample *samples;
+    size_t count;
+    Foreground foreground;
+} Validation;
+
+/* The sample must have a mask, and its strings must outlive the validation. */
+void validation_add(Validation *validation, const Sample *sample);
+
+/* Adds up to `most` of the corpus's frames with masks, evenly spread; of those without depth, if
+ * there are any. */
+void validation_add_some(Validation *validation, const Corpus *corpus, size_t most);
+
+/* The mean Dice, on the device but at the given precision. */
+bool validation_score(const Validation *validation, const Model *model, const Device *device,
+                      Precision precision, double *dice, Problems *problems, Error *error);
