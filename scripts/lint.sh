@@ -1,0 +1,61 @@
+#!/bin/sh
+# Runs every static check, or those named, and reports all that fail.
+#
+#     scripts/lint.sh [folders|format|shell|python|tidy]...
+#
+# `scripts/setup.sh lint` installs the tools.
+# shellcheck disable=SC2317 # the checks are called by name
+set -eu
+cd "$(dirname "$0")/.."
+
+python=build/venv/bin/python
+
+# sources TEST...: the project's files that pass find's tests, one a line.
+sources() {
+    find . \( -path './.*' -o -path './build*' \) -prune -o -type f \( "$@" \) -print | sort
+}
+
+check_folders() {
+    scripts/check-folders
+}
+
+check_format() {
+    sources -name '*.[ch]' | xargs clang-format --dry-run --Werror
+}
+
+check_shell() {
+    shellcheck scripts/*.sh scripts/check-folders .ci/run
+}
+
+check_python() {
+    "$python" -m ruff check --quiet . &&
+        "$python" -m ruff format --quiet --check . &&
+        sources -path './bench/*.py' | xargs -r "$python" -m mypy
+}
+
+# tidy FLAG...: checks the files on standard input, on all cores. Without carets, clang does not
+# count aloud the warnings that it hid in system headers.
+tidy() {
+    xargs -P "$(nproc)" -I '{}' clang-tidy --quiet '{}' -- -fno-caret-diagnostics "$@"
+}
+
+# shellcheck disable=SC2086 # a word for each flag
+check_tidy() {
+    flags=$(make -s --no-print-directory print-flags) || return
+    kernels='./inference/cpu/kernels/*'
+    status=0
+    sources -name '*.c' ! -path "$kernels" | tidy $flags || status=1
+    sources -name '*.c' -path "$kernels" | tidy $flags -mavx2 -mfma -DCPU_LEVEL=avx2 || status=1
+    return $status
+}
+
+[ $# -gt 0 ] || set -- folders format shell python tidy
+failed=
+for check in "$@"; do
+    echo "lint: $check"
+    "check_$check" || failed="$failed $check"
+done
+if [ -n "$failed" ]; then
+    echo "lint failed:$failed" >&2
+    exit 1
+fi
