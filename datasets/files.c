@@ -71,15 +71,25 @@ const char **subfolders_of(const char *folder, Arena *arena, Error *error)
     return paths;
 }
 
-static void add_file(FileList *list, const char *path, const char *relative, Arena *arena)
+static void add_file(FileList *list, const char *path, const char *relative, Arena *arena,
+                     Problems *problems)
 {
+    FileKind kind = file_kind(path);
+    if (kind == FILE_VIDEO) {
+        problems_add(problems, "%s is a video: save its frames as pictures first", path);
+        return;
+    }
+    if (kind == FILE_FOREIGN_PICTURE) {
+        problems_add(problems, "%s is not JPEG, PNG, TIFF, WebP or BMP: convert it", path);
+        return;
+    }
     char *name = g_strndup(relative, path_extension(relative) - relative);
     APPEND(list->files, list->count) = (NamedFile){path, arena_adopt(arena, name)};
 }
 
-void files_add(FileList *list, const char *path, Arena *arena)
+void files_add(FileList *list, const char *path, Arena *arena, Problems *problems)
 {
-    add_file(list, arena_adopt(arena, xstrdup(path)), path_name(path), arena);
+    add_file(list, arena_adopt(arena, xstrdup(path)), path_name(path), arena, problems);
 }
 
 typedef struct {
@@ -94,17 +104,12 @@ typedef struct {
 
 static void visit_file(Search *search, const char *path, bool is_readable_file)
 {
-    FileKind kind = file_kind(path);
-    if (kind == FILE_OTHER)
+    if (file_kind(path) == FILE_OTHER)
         search->list->others++;
     else if (!is_readable_file)
         problems_add(search->problems, "%s is a broken link, or no ordinary file", path);
-    else if (kind == FILE_VIDEO)
-        problems_add(search->problems, "%s is a video: save its frames as pictures first", path);
-    else if (kind == FILE_FOREIGN_PICTURE)
-        problems_add(search->problems, "%s is not JPEG, PNG, TIFF, WebP or BMP: convert it", path);
     else
-        add_file(search->list, path, path + search->root_length, search->arena);
+        add_file(search->list, path, path + search->root_length, search->arena, search->problems);
 }
 
 static void visit_entry(Search *search, const char *folder, const struct dirent *entry)

@@ -33,8 +33,8 @@ typedef struct {
  * twice. What looks like a frame but cannot be used goes to `problems`, as do closed folders. */
 void files_find(FileList *list, const char *folder, Arena *arena, Problems *problems);
 
-/* Adds one file, whatever its extension, named as if its own folder had been searched. */
-void files_add(FileList *list, const char *path, Arena *arena);
+/* Adds one file as if its own folder had been searched, though it need not have an extension. */
+void files_add(FileList *list, const char *path, Arena *arena, Problems *problems);
 
 /* By name, with numbers by value, and the same on every machine. */
 void files_sort(FileList *list);

@@ -1,0 +1,220 @@
+/* `polypd segment`: masks for files and folders of frames. This file reads the options and reports;
+ * segment_plan.c decides what may be written, and segment_batch.c does the work. */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "cli/commands.h"
+#include "cli/csv.h"
+#include "cli/json.h"
+#include "cli/segment_batch.h"
+#include "cli/segment_options.h"
+#include "models/catalog.h"
+
+static const char SCORES_HEADER[] = "file,mask,width,height,polyps,area,score,error\n";
+static const char *const FORMATS[] = {"png", NULL};
+
+enum {
+    MAX_SHARDS = 1000 * 1000
+};
+
+static bool parse_shard(const char *text, Shard *shard, Error *error)
+{
+    g_auto(GStrv) parts = g_strsplit(text, "/", 0);
+    guint64 index, count;
+    if (g_strv_length(parts) != 2 ||
+        !g_ascii_string_to_unsigned(parts[1], 10, 1, MAX_SHARDS, &count, NULL) ||
+        !g_ascii_string_to_unsigned(parts[0], 10, 0, count, &index, NULL))
+        return failure(error, ERROR_USAGE, "--shard: '%s' is not I/N with I from 0 to N", text);
+    *shard = (Shard){(int)index, (int)count};
+    return true;
+}
+
+static bool parse_include(const char *text, unsigned *wanted, Error *error)
+{
+    g_auto(GStrv) names = g_strsplit(text, ",", 0);
+    for (char **name = names; *name; name++) {
+        const OutputKind *kind = output_kinds;
+        while (kind->name && g_ascii_strcasecmp(kind->name, g_strstrip(*name)) != 0)
+            kind++;
+        if (!kind->name) {
+            return failure(error, ERROR_USAGE,
+                           "--include: '%s' is not depth, probability or overlay", *name);
+        }
+        *wanted |= kind->wanted;
+    }
+    return true;
+}
+
+/* Shards are started with one command line, and must not replace each other's rows. */
+static char *scores_path(const char *given, Shard shard)
+{
+    if (shard.count == 1)
+        return xstrdup(given);
+    const char *extension = path_extension(given);
+    return xasprintf("%.*s.%d-of-%d%s", (int)(extension - given), given, shard.index, shard.count,
+                     extension);
+}
+
+static void add_scores_row(Buffer *csv, const NamedFile *frame, const Outcome *outcome)
+{
+    const Findings *found = &outcome->findings;
+    const double numbers[] = {found->size.width, found->size.height, (double)found->polyps,
+                              (double)found->area, found->score};
+    g_autofree char *mask = xasprintf("%s%s", frame->name, MASK_OUTPUT->suffix);
+    csv_text(csv, frame->path);
+    csv_text(csv, outcome->failure ? NULL : mask);
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        csv_number(csv, outcome->failure ? NAN : numbers[i]);
+    csv_text(csv, outcome->failure);
+    csv_end_row(csv);
+}
+
+static bool save_scores(const char *path, const FileList *frames, const Outcome *outcomes,
+                        Error *error)
+{
+    Buffer csv = {0};
+    buffer_printf(&csv, "%s", SCORES_HEADER);
+    for (size_t i = 0; i < frames->count; i++)
+        add_scores_row(&csv, &frames->files[i], &outcomes[i]);
+    bool ok = csv_save(path, &csv, error);
+    buffer_free(&csv);
+    return ok;
+}
+
+typedef struct {
+    size_t segmented, skipped, with_polyps, failed;
+} Tally;
+
+static Tally count_outcomes(const Worklist *list, const Outcome *outcomes)
+{
+    Tally tally = {.failed = list->unusable.count};
+    for (const Outcome *outcome = outcomes; outcome < outcomes + list->frames.count; outcome++) {
+        if (outcome->failure) {
+            tally.failed++;
+            continue;
+        }
+        tally.skipped += outcome->skipped;
+        tally.segmented += !outcome->skipped;
+        tally.with_polyps += outcome->findings.polyps > 0;
+    }
+    return tally;
+}
+
+static json_t *summary_json(const Batch *batch, const Order *order, const Outcome *outcomes,
+                            Tally tally)
+{
+    const Worklist *list = batch->list;
+    json_t *errors = json_array();
+    for (size_t i = 0; i < list->unusable.count; i++)
+        json_array_append_new(errors, json_text(list->unusable.messages[i]));
+    for (size_t i = 0; i < list->frames.count; i++) {
+        if (outcomes[i].failure)
+            json_array_append_new(errors, json_text(outcomes[i].failure));
+    }
+    return json_pack(
+        "{s:o, s:s, s:o, s:o?, s:I, s:I, s:I, s:I, s:o}", "model", json_text(batch->model->name),
+        "model_version", batch->model->version, "out", json_text(list->out), "scores",
+        order->scores ? json_text(order->scores) : NULL, "segmented", (json_int_t)tally.segmented,
+        "skipped", (json_int_t)tally.skipped, "with_polyps", (json_int_t)tally.with_polyps,
+        "failed", (json_int_t)tally.failed, "errors", errors);
+}
+
+static int report(const Batch *batch, const Order *order, const Outcome *outcomes, bool json)
+{
+    const Worklist *list = batch->list;
+    Tally tally = count_outcomes(list, outcomes);
+    log_info("%zu segmented, %zu already done, %zu failed; %zu with polyps; masks are in %s",
+             tally.segmented, tally.skipped, tally.failed, tally.with_polyps, order->out);
+    Error error;
+    if (order->scores && !save_scores(order->scores, &list->frames, outcomes, &error))
+        return report_error(&error);
+    if (order->scores)
+        log_info("scores are in %s", order->scores);
+    if (json)
+        report_json(summary_json(batch, order, outcomes, tally));
+    return tally.failed > 0 ? EXIT_FAILED : EXIT_DONE;
+}
+
+static int segment_list(const Worklist *list, const Order *order, SegmentOptions options,
+                        const SharedOptions *shared)
+{
+    Error error;
+    Device device;
+    if (!options_open_device(shared, &device, &error))
+        return report_error(&error);
+    Model *model = catalog_open(shared->model, NULL, &error);
+    if (!model)
+        return report_error(&error);
+
+    options.wanted = order->wanted;
+    Batch batch = {list, model, &device, options, .redo = order->overwrite};
+    Outcome *outcomes = xcalloc(list->frames.count, sizeof *outcomes);
+    int code = batch_run(&batch, outcomes, &error) ? report(&batch, order, outcomes, shared->json)
+                                                   : report_error(&error);
+    for (size_t i = 0; i < list->frames.count; i++)
+        free(outcomes[i].failure);
+    free(outcomes);
+    model_free(model);
+    return code;
+}
+
+static int segment(const Order *order, SegmentOptions options, const SharedOptions *shared)
+{
+    Error error;
+    if (order->scores && !csv_check_target(order->scores, SCORES_HEADER, order->overwrite, &error))
+        return report_error(&error);
+
+    Worklist list;
+    Problems problems = {0};
+    bool ok = worklist_make(&list, order, &problems, &error);
+    for (size_t i = 0; i < list.unusable.count; i++)
+        log_error("%s", list.unusable.messages[i]);
+    if (list.frames.others > 0)
+        log_info("files passed over, as not named like pictures: %zu", list.frames.others);
+    problems_report(&problems);
+
+    int code = ok ? segment_list(&list, order, options, shared) : report_error(&error);
+    worklist_free(&list);
+    return code;
+}
+
+static int run(const Command *command, int argc, char **argv)
+{
+    Order order = {0};
+    FrameArguments frame = FRAME_DEFAULTS;
+    const char *include = "", *shard = "1/1", *scores = NULL;
+    int format = 0;
+    const Option options[] = {
+        {"out", "DIR", "where the masks go, as <stem>.png", .text = &order.out, .required = true},
+        {"format", "FORMAT", "png, the only one", .choice = &format, .choices = FORMATS},
+        {"include", "MAPS", "also write any of depth,probability,overlay", .text = &include},
+        {"scores", "FILE.csv", "also write a row for each frame", .text = &scores},
+        {"shard", "I/N", "do only every Nth frame; I counts from 0 or from 1", .text = &shard},
+        {"overwrite", NULL, "redo everything, and replace files that polypd did not write",
+         .flag = &order.overwrite},
+        FRAME_OPTIONS(frame),
+        {0},
+    };
+    SharedOptions shared;
+    options_parse(command, argc, argv, options, &shared, &order.inputs);
+
+    Error error;
+    bool ok =
+        parse_shard(shard, &order.shard, &error) && parse_include(include, &order.wanted, &error);
+    g_autofree char *own_scores = ok && scores ? scores_path(scores, order.shard) : NULL;
+    order.scores = own_scores;
+    int code = ok ? segment(&order, segment_options(frame), &shared) : report_error(&error);
+    free(order.inputs.items);
+    return code;
+}
+
+const Command segment_command = {
+    .name = "segment",
+    .arguments = "INPUT... --out DIR",
+    .summary = "Write a mask for each frame in some files and folders",
+    .min_operands = 1,
+    .max_operands = SIZE_MAX,
+    .run = run,
+};

@@ -1,0 +1,140 @@
+#include "cli/segment_batch.h"
+
+#include <glib.h>
+#include <pthread.h>
+#include <sodium.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/threads.h"
+#include "base/version.h"
+#include "cli/progress.h"
+
+enum {
+    FINGERPRINT_BYTES = 16
+};
+
+typedef struct {
+    const Batch *batch;
+    Segmenter *segmenter;
+    SegmentOptions options;
+    Outcome *outcomes;
+
+    pthread_mutex_t lock; /* over standard error and the count */
+    Progress progress;
+    size_t done;
+} Work;
+
+/* All that an output depends on. */
+static char *origin_of(const Batch *batch, Bytes file)
+{
+    uint8_t hash[FINGERPRINT_BYTES];
+    char hex[2 * FINGERPRINT_BYTES + 1];
+    crypto_generichash(hash, sizeof hash, file.data, file.size, NULL, 0);
+    sodium_bin2hex(hex, sizeof hex, hash, sizeof hash);
+
+    const SegmentOptions *options = &batch->options;
+    return xasprintf("model=%s polypd=%s precision=%s threshold=%.9g min_area=%zu crop=%s input=%s",
+                     batch->model->version, POLYPD_VERSION,
+                     precision_names[batch->device->precision], options->threshold,
+                     options->min_area, crop_names[options->crop], hex);
+}
+
+static bool is_finished(const Batch *batch, const NamedFile *frame, const char *origin,
+                        Findings *findings)
+{
+    for (const OutputKind *kind = output_kinds; kind < output_kinds + OUTPUT_KINDS; kind++) {
+        if (!output_is_wanted(kind, batch->options.wanted))
+            continue;
+        g_autofree char *path = output_path(batch->list->out, frame->name, kind);
+        if (output_inspect(path, origin, findings) != OUTPUT_CURRENT)
+            return false;
+    }
+    return true;
+}
+
+static bool write_outputs(const Batch *batch, const NamedFile *frame, const Segmentation *result,
+                          const char *origin, Error *error)
+{
+    for (const OutputKind *kind = output_kinds; kind < output_kinds + OUTPUT_KINDS; kind++) {
+        if (!output_is_wanted(kind, batch->options.wanted))
+            continue;
+        g_autofree char *path = output_path(batch->list->out, frame->name, kind);
+        if (!output_write(path, kind, result, origin, error))
+            return false;
+    }
+    return true;
+}
+
+static bool segment_file(Work *work, const NamedFile *frame, Bytes file, Outcome *outcome,
+                         Warnings *warnings, Error *error)
+{
+    const Batch *batch = work->batch;
+    g_autofree char *origin = origin_of(batch, file);
+    outcome->skipped = !batch->redo && is_finished(batch, frame, origin, &outcome->findings);
+    if (outcome->skipped)
+        return true;
+
+    Segmentation result;
+    bool ok = segmenter_run(work->segmenter, file, &work->options, &result, error) &&
+              write_outputs(batch, frame, &result, origin, error);
+    outcome->findings = findings_of(&result);
+    *warnings = result.warnings;
+    segmentation_free(&result);
+    return ok || failure_within(error, "%s", frame->path);
+}
+
+static void announce(Work *work, const char *path, const Outcome *outcome, const Warnings *warnings)
+{
+    pthread_mutex_lock(&work->lock);
+    if (outcome->failure || warnings->count > 0)
+        progress_clear(&work->progress);
+    if (outcome->failure)
+        log_error("%s", outcome->failure);
+    for (int i = 0; i < warnings->count; i++)
+        log_warning("%s: %s", path, warnings->messages[i]);
+
+    /* Skipping is quick, and would make the time left look shorter than it is. */
+    work->progress.first += outcome->skipped;
+    progress_update(&work->progress, ++work->done, NULL);
+    pthread_mutex_unlock(&work->lock);
+}
+
+static void segment_frame(void *context, size_t index, int thread)
+{
+    (void)thread;
+    Work *work = context;
+    const NamedFile *frame = &work->batch->list->frames.files[index];
+    Outcome *outcome = &work->outcomes[index];
+
+    Buffer file = {0};
+    Warnings warnings = {0};
+    Error error;
+    if (!file_read(frame->path, MAX_PICTURE_BYTES, &file, &error) ||
+        !segment_file(work, frame, buffer_bytes(&file), outcome, &warnings, &error))
+        outcome->failure = xstrdup(error.message);
+    buffer_free(&file);
+    announce(work, frame->path, outcome, &warnings);
+}
+
+bool batch_run(const Batch *batch, Outcome *outcomes, Error *error)
+{
+    if (sodium_init() < 0)
+        return failure(error, ERROR_SYSTEM, "cannot start libsodium");
+    size_t count = batch->list->frames.count;
+    Work work = {batch, NULL, batch->options, outcomes, PTHREAD_MUTEX_INITIALIZER};
+    work.options.alone = count == 1;
+    work.segmenter = segmenter_create(batch->model, batch->device,
+                                      work.options.alone ? SEGMENTER_INTERACTIVE : SEGMENTER_BULK);
+
+    bool ok = !(batch->options.wanted & WANT_DEPTH) || segmenter_has_depth(work.segmenter) ||
+              failure(error, ERROR_USAGE, "--include: %s gives no depth", batch->model->name);
+    ok = ok && make_directories(batch->list->out, error);
+    if (ok) {
+        work.progress = progress_start("segmenting", 0, count);
+        parallel_for(batch->device->threads, count, segment_frame, &work);
+        progress_clear(&work.progress);
+    }
+    segmenter_free(work.segmenter);
+    return ok;
+}

@@ -1,0 +1,23 @@
+/* Working through a list of frames: one to a core, or all cores on a lone frame. */
+#pragma once
+
+#include "cli/segment_output.h"
+#include "cli/segment_plan.h"
+
+typedef struct {
+    bool skipped;  /* an earlier run had finished it */
+    char *failure; /* names the file; NULL if all went well */
+    Findings findings;
+} Outcome;
+
+typedef struct {
+    const Worklist *list;
+    const Model *model;
+    const Device *device;
+    SegmentOptions options;
+    bool redo; /* even what is finished */
+} Batch;
+
+/* Fills in an outcome for each frame, and logs failures and warnings as they come. It fails only if
+ * it cannot start. */
+bool batch_run(const Batch *batch, Outcome *outcomes, Error *error);
