@@ -1,0 +1,22 @@
+/* What stands on the wall: polyps, and the lumps of stool that must not be taken for them.
+ *
+ * A growth is a profile turned about an axis: a head, a stalk (often of no length) and a foot that
+ * flares out into the wall. Its lower parts follow the wall, so that it can lie across a fold. */
+#pragma once
+
+#include "datasets/render/camera.h"
+
+typedef enum {
+    GROWTH_SESSILE,
+    GROWTH_PEDUNCULATED,
+    GROWTH_FLAT,
+    GROWTH_LOBULATED,
+    GROWTH_STOOL,
+} GrowthKind;
+
+/* One of the kinds that are polyps. */
+GrowthKind growth_random_polyp(Random *random);
+
+/* The radius shrinks if the growth would otherwise fill the bowel or touch the lens. */
+Mesh growth_mesh(GrowthKind kind, float radius, const Vertex *site, const Colon *colon,
+                 const Camera *camera, Random *random, Arena *arena);

@@ -1,0 +1,89 @@
+#include "datasets/render/scene.h"
+
+#include "datasets/render/growth.h"
+
+enum {
+    WALL = 0,
+    SITE_ATTEMPTS = 40,
+};
+
+static const float POLYP_CHANCE = 0.76f, FURTHER_POLYP_CHANCE = 0.12f, STOOL_CHANCE = 0.13f;
+static const float ON_FOLD_CHANCE = 0.45f;
+
+/* Exposure follows what is near, so what lies well beyond this distance is lost in the dark. */
+static float metered_distance(const Raster *raster)
+{
+    int pixels = raster->size * raster->size;
+    double brightness = 0;
+    for (int i = 0; i < pixels; i++)
+        brightness += square(raster->hits[i].nearness);
+    return (float)sqrt(pixels / brightness);
+}
+
+/* A point of the wall that is in view, and if possible at a distance where a clinician would stop
+ * to look. `spread` is the share of the frame to choose from. */
+static Hit choose_site(const Raster *raster, float spread, bool wants_fold, Random *random)
+{
+    float farthest = min_float(1.8f * metered_distance(raster), 32);
+    Hit site = {0};
+    for (int attempt = 0; attempt < SITE_ATTEMPTS; attempt++) {
+        Vector pixel = (0.5f + random_vector(random, spread / 2)) * (float)raster->size;
+        const Hit *hit = &raster->hits[(int)pixel[1] * raster->size + (int)pixel[0]];
+        if (hit->surface != WALL)
+            continue;
+        site = *hit;
+        float distance = 1 / site.nearness;
+        bool well_placed = distance > 7 && distance < farthest && site.point.fluid == 0;
+        bool settling = attempt >= SITE_ATTEMPTS / 2;
+        if (well_placed && (settling || wants_fold == (site.point.crest > 0.45f)))
+            break;
+    }
+    return site;
+}
+
+/* `extent` is the growth's radius over its distance. */
+static void add_growth(Scene *scene, GrowthKind kind, float extent, float spread, Random *random,
+                       Arena *arena)
+{
+    /* Draped over a fold, a flat polyp would look like nothing but the fold. */
+    bool wants_fold = kind != GROWTH_FLAT && random_chance(random, ON_FOLD_CHANCE);
+    Hit site = choose_site(&scene->raster, spread, wants_fold, random);
+    if (site.nearness == 0)
+        return;
+    Mesh mesh = growth_mesh(kind, extent / site.nearness, &site.point, &scene->colon,
+                            &scene->camera, random, arena);
+    scene->tints[scene->surface_count] = tint_random(kind == GROWTH_STOOL, random);
+    raster_draw(&scene->raster, &scene->camera, &mesh, scene->surface_count++);
+}
+
+static void add_polyps(Scene *scene, Random *random, Arena *arena)
+{
+    for (int i = 0; i < MAX_POLYPS; i++) {
+        bool first = i == 0;
+        if (!random_chance(random, first ? POLYP_CHANCE : FURTHER_POLYP_CHANCE))
+            return;
+        GrowthKind kind = growth_random_polyp(random);
+        float smallest = kind == GROWTH_LOBULATED ? 0.27f : 0.125f;
+        float extent = random_scale(random, smallest, first ? 0.7f : 0.3f);
+        add_growth(scene, kind, extent, first ? 0.54f : 0.75f, random, arena);
+    }
+}
+
+static void add_stools(Scene *scene, Random *random, Arena *arena)
+{
+    int count = random_chance(random, STOOL_CHANCE) ? 1 + random_below(random, MAX_STOOLS) : 0;
+    for (int i = 0; i < count; i++)
+        add_growth(scene, GROWTH_STOOL, random_scale(random, 0.04f, 0.18f), 0.85f, random, arena);
+}
+
+void scene_compose(Scene *scene, const Textures *textures, int size, Random *random, Arena *arena)
+{
+    *scene = (Scene){.colon = colon_random(textures, random), .surface_count = 1};
+    scene->mucosa = mucosa_random(textures, scene->colon.radius, random);
+    Mesh wall = colon_mesh(&scene->colon, arena);
+    scene->camera = camera_random(&scene->colon, &wall, size, random);
+    scene->raster = raster_create(size, arena);
+    raster_draw(&scene->raster, &scene->camera, &wall, WALL);
+    add_polyps(scene, random, arena);
+    add_stools(scene, random, arena);
+}
