@@ -1,0 +1,295 @@
+/* One request and its reply.
+ *
+ * libmicrohttpd calls exchange_on_request() when the head is in, for each piece of the body, when
+ * the body is whole, and again after a suspension. It takes a reply at any of these but a piece.
+ *
+ *     head -> pieces -> whole -> (suspend, queue, worker, resume) -> reply -> completed
+ *
+ * A response that has a status is decided: what remains of the body is dropped, and no handler
+ * runs. While the connection is suspended, the exchange belongs to the workers. */
+#include "server/exchange.h"
+
+#include <math.h>
+#include <stdatomic.h>
+#include <uuid/uuid.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "server/bytes.h"
+#include "server/head.h"
+
+enum {
+    MIN_BYTES_PER_SECOND = 32 << 10, /* what a client must keep up, once its timeout is used */
+    MAX_LOG_LINES_PER_SECOND = 20,
+    HANG_UP_CHECK_SECONDS = 1,
+};
+
+typedef struct {
+    Work work; /* first, so that a Work is its Exchange */
+    Site *site;
+    struct MHD_Connection *connection;
+    Client *client;
+    const Route *route; /* NULL if the head was answered */
+
+    Request request;
+    Response response;
+    Buffer body;
+    size_t charged; /* to the site's budget of bytes */
+    double upload_deadline, queued_at;
+} Exchange;
+
+void exchange_on_connection(void *site, struct MHD_Connection *connection, void **client,
+                            enum MHD_ConnectionNotificationCode event)
+{
+    const Site *shared = site;
+    if (event == MHD_CONNECTION_NOTIFY_CLOSED) {
+        watchdog_forget(shared->watchdog, *client);
+        return;
+    }
+    int socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    *client = watchdog_watch(shared->watchdog, socket, clock_seconds() + shared->settings.timeout);
+}
+
+/* The reply */
+
+/* A flood of refusals must not become a flood of lines, or a full pipe that stalls this thread. */
+static bool may_log(void)
+{
+    static _Atomic long second, lines;
+    long now = (long)clock_seconds();
+    if (atomic_exchange(&second, now) != now)
+        lines = 0;
+    return ++lines <= MAX_LOG_LINES_PER_SECOND;
+}
+
+static void add_common_headers(const Exchange *exchange, const char *id, struct MHD_Response *reply)
+{
+    MHD_add_response_header(reply, "X-Request-Id", id);
+    MHD_add_response_header(reply, "Cache-Control", "no-store");
+    MHD_add_response_header(reply, "X-Content-Type-Options", "nosniff");
+    if (exchange->site->draining)
+        MHD_add_response_header(reply, "Connection", "close");
+
+    const char *origin = head_value(exchange->connection, "Origin");
+    if (access_allows_origin(&exchange->site->settings.access, origin)) {
+        MHD_add_response_header(reply, "Access-Control-Allow-Origin", origin);
+        MHD_add_response_header(reply, "Access-Control-Expose-Headers", "*");
+        MHD_add_response_header(reply, "Vary", "Origin");
+    }
+}
+
+static enum MHD_Result send_reply(Exchange *exchange)
+{
+    const Response *response = &exchange->response;
+    uuid_t random;
+    char id[UUID_STR_LEN];
+    uuid_generate_random(random);
+    uuid_unparse_lower(random, id);
+    if (response->note && may_log())
+        log_info("request %s: %d %s", id, response->status, response->note);
+
+    struct MHD_Response *reply = MHD_create_response_from_buffer(
+        response->body.size, response->body.data, MHD_RESPMEM_PERSISTENT);
+    if (!reply)
+        return MHD_NO;
+    if (response->content_type)
+        MHD_add_response_header(reply, "Content-Type", response->content_type);
+    for (size_t i = 0; i < response->header_count; i++)
+        MHD_add_response_header(reply, response->headers[i].name, response->headers[i].value);
+    add_common_headers(exchange, id, reply);
+
+    double allowance =
+        exchange->site->settings.timeout + (double)response->body.size / MIN_BYTES_PER_SECOND;
+    client_set_deadline(exchange->client, clock_seconds() + allowance);
+    enum MHD_Result result = MHD_queue_response(exchange->connection, response->status, reply);
+    MHD_destroy_response(reply);
+    return result;
+}
+
+/* The body */
+
+static void release_body(Exchange *exchange)
+{
+    buffer_free(&exchange->body);
+    budget_return(&exchange->site->bytes, exchange->charged);
+    exchange->charged = 0;
+}
+
+static void refuse_for_memory(Exchange *exchange)
+{
+    response_problem(&exchange->response, HTTP_UNAVAILABLE,
+                     "bodies and replies under way fill the %zu bytes set aside for them",
+                     exchange->site->bytes.limit);
+}
+
+/* Each byte buys a little time, but time cannot be saved up. */
+static void extend_upload(Exchange *exchange, double seconds)
+{
+    exchange->upload_deadline = fmin(exchange->upload_deadline + seconds,
+                                     clock_seconds() + exchange->site->settings.timeout);
+    client_set_deadline(exchange->client, exchange->upload_deadline);
+}
+
+/* Bytes are charged as they arrive: a length that is only announced holds nobody up. */
+static void receive_piece(Exchange *exchange, const char *piece, size_t size)
+{
+    Site *site = exchange->site;
+    if (exchange->response.status || !exchange->route->queued)
+        return;
+    if (size > site->settings.max_body - exchange->body.size) {
+        refuse_large_body(site, &exchange->response);
+        release_body(exchange);
+    } else if (!budget_try(&site->bytes, size)) {
+        refuse_for_memory(exchange);
+        release_body(exchange);
+    } else {
+        exchange->charged += size;
+        buffer_append(&exchange->body, piece, size);
+        extend_upload(exchange, (double)size / MIN_BYTES_PER_SECOND);
+    }
+}
+
+/* The handler */
+
+static void call_handler(Exchange *exchange)
+{
+    Error error;
+    exchange->request.draining = exchange->site->draining;
+    exchange->response.status = HTTP_OK;
+    if (!exchange->route->handle(exchange->site->context, &exchange->request, &exchange->response,
+                                 &error))
+        response_error(&exchange->response, &error);
+}
+
+/* Nothing watches a suspended connection, so its caller may have left. A caller that only closed
+ * its sending half looks the same, and is given the benefit of the doubt while waits are short. */
+static bool waited_in_vain(const Exchange *exchange)
+{
+    double waited = exchange->request.waited;
+    return waited > exchange->site->settings.timeout ||
+           (waited > HANG_UP_CHECK_SECONDS && client_hung_up(exchange->client));
+}
+
+static void run_on_worker(Work *work, int worker, bool alone)
+{
+    Exchange *exchange = (Exchange *)work;
+    Request *request = &exchange->request;
+    request->body = exchange->body.data ? buffer_bytes(&exchange->body) : bytes_of("");
+    request->worker = worker;
+    request->alone = alone;
+    request->waited = clock_seconds() - exchange->queued_at;
+
+    if (waited_in_vain(exchange))
+        response_problem(&exchange->response, HTTP_UNAVAILABLE,
+                         "no worker was free for %.1f seconds", request->waited);
+    else if (!budget_try(&exchange->site->bytes, 0)) /* overdrawn by replies that nobody reads */
+        refuse_for_memory(exchange);
+    else
+        call_handler(exchange);
+
+    release_body(exchange);
+    exchange->charged = exchange->response.body.size;
+    budget_charge(&exchange->site->bytes, exchange->charged);
+}
+
+static void resume(Work *work)
+{
+    Exchange *exchange = (Exchange *)work;
+    if (!exchange->response.status)
+        response_problem(&exchange->response, HTTP_UNAVAILABLE, "the service is stopping");
+    MHD_resume_connection(exchange->connection);
+}
+
+/* Suspends first: a worker could otherwise resume a connection that is not suspended yet. */
+static void hand_to_worker(Exchange *exchange)
+{
+    Site *site = exchange->site;
+    exchange->work = (Work){.run = run_on_worker, .finish = resume};
+    exchange->queued_at = clock_seconds();
+    client_set_deadline(exchange->client, INFINITY);
+    MHD_suspend_connection(exchange->connection);
+    if (workers_submit(site->workers, &exchange->work))
+        return;
+    release_body(exchange);
+    if (!site->draining) {
+        response_problem(&exchange->response, HTTP_UNAVAILABLE,
+                         "the queue is full: %d requests are waiting (--queue)",
+                         site->settings.queue);
+    }
+    resume(&exchange->work);
+}
+
+/* The course of events */
+
+static Exchange *exchange_create(Site *site, struct MHD_Connection *connection)
+{
+    Exchange *exchange = xmalloc(sizeof *exchange);
+    *exchange = (Exchange){
+        .site = site,
+        .connection = connection,
+        .client =
+            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context,
+        .upload_deadline = INFINITY,
+    };
+    site->active++;
+    extend_upload(exchange, 0);
+    head_describe(connection, &exchange->request);
+    return exchange;
+}
+
+/* A reply to the head spares the upload but ends the connection, so one without a body waits. */
+static enum MHD_Result receive_head(Exchange *exchange, const char *method, const char *path)
+{
+    exchange->route =
+        head_admit(exchange->site, exchange->connection, method, path, &exchange->response);
+    if (exchange->route || !head_announces_body(exchange->connection))
+        return MHD_YES;
+    client_linger(exchange->client);
+    return send_reply(exchange);
+}
+
+static enum MHD_Result respond(Exchange *exchange)
+{
+    if (!exchange->response.status) {
+        if (exchange->route->queued) {
+            hand_to_worker(exchange);
+            return MHD_YES;
+        }
+        call_handler(exchange);
+    }
+    return send_reply(exchange);
+}
+
+enum MHD_Result exchange_on_request(void *site, struct MHD_Connection *connection, const char *path,
+                                    const char *method, const char *version, const char *upload,
+                                    size_t *upload_size, void **state)
+{
+    (void)version;
+    if (!*state) {
+        *state = exchange_create(site, connection);
+        return receive_head(*state, method, path);
+    }
+    if (*upload_size == 0)
+        return respond(*state);
+    receive_piece(*state, upload, *upload_size);
+    *upload_size = 0;
+    return MHD_YES;
+}
+
+void exchange_on_completed(void *site, struct MHD_Connection *connection, void **state,
+                           enum MHD_RequestTerminationCode reason)
+{
+    (void)connection;
+    (void)reason;
+    Exchange *exchange = *state;
+    if (!exchange)
+        return;
+    client_set_deadline(exchange->client, clock_seconds() + site_idle_seconds(site));
+    release_body(exchange);
+    response_free(&exchange->response);
+    free(exchange->request.query);
+    exchange->site->active--;
+    free(exchange);
+    *state = NULL;
+}

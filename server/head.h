@@ -1,0 +1,19 @@
+/* The head of a request: all that can be decided before its body. Private to server/. */
+#pragma once
+
+#include "server/exchange.h"
+
+/* The value of a header, or NULL. */
+const char *head_value(struct MHD_Connection *connection, const char *name);
+
+/* Whether a body follows, or may. */
+bool head_announces_body(struct MHD_Connection *connection);
+
+/* Returns the route that will serve the request, or NULL with the whole answer written. */
+const Route *head_admit(const Site *site, struct MHD_Connection *connection, const char *method,
+                        const char *path, Response *answer);
+
+/* Fills in the content type and the query. The caller frees request->query. */
+void head_describe(struct MHD_Connection *connection, Request *request);
+
+void refuse_large_body(const Site *site, Response *refusal);

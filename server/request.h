@@ -1,0 +1,23 @@
+/* A request as a handler sees it: whole, in memory, and already let in. */
+#pragma once
+
+#include "base/buffer.h"
+
+typedef struct {
+    const char *name;
+    Bytes value;
+} Parameter;
+
+/* Everything that it points to lasts until the reply has been sent. */
+typedef struct {
+    const char *content_type; /* "" if there is none */
+    Parameter *query;         /* decoded, in the caller's order */
+    size_t query_count;
+    Bytes body;
+    bool draining; /* the server has been told to stop */
+
+    /* Only for a route that is queued. */
+    int worker;     /* below the number of workers; no two running requests share one */
+    bool alone;     /* no other request wants a core, so this one may use them all */
+    double waited;  /* for the worker, in seconds */
+} Request;

@@ -1,0 +1,54 @@
+/* A reply under construction. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/buffer.h"
+
+typedef enum {
+    HTTP_OK = 200,
+    HTTP_NO_CONTENT = 204,
+    HTTP_BAD_REQUEST = 400,
+    HTTP_UNAUTHORIZED = 401,
+    HTTP_FORBIDDEN = 403,
+    HTTP_NOT_FOUND = 404,
+    HTTP_METHOD_NOT_ALLOWED = 405,
+    HTTP_CONFLICT = 409,
+    HTTP_TOO_LARGE = 413,
+    HTTP_UNSUPPORTED = 415,
+    HTTP_UNPROCESSABLE = 422,
+    HTTP_INTERNAL_ERROR = 500,
+    HTTP_UNAVAILABLE = 503,
+} HttpStatus;
+
+typedef struct {
+    const char *name; /* a literal */
+    char *value;
+} Header;
+
+/* A zeroed Response has no status yet, and is ready. */
+typedef struct {
+    HttpStatus status;
+    const char *content_type; /* a literal; NULL without a body */
+    Buffer body;
+    Header *headers;
+    size_t header_count;
+    char *note; /* for the log, or NULL */
+} Response;
+
+void response_header(Response *response, const char *name, const char *format, ...) PRINTF_LIKE(3);
+
+/* Makes the document the body, and releases it. */
+void response_json(Response *response, json_t *document);
+
+/* Replaces whatever the response holds with a problem document (RFC 9457).
+ *
+ * The detail of a 413 or a 5xx is for the operator too, and is logged: it must quote nothing that
+ * the caller sent. No other detail is logged. */
+void response_problem(Response *response, HttpStatus status, const char *format, ...)
+    PRINTF_LIKE(3);
+
+/* The same, with the status that goes with the error's kind. */
+void response_error(Response *response, const Error *error);
+
+void response_free(Response *response);

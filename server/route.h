@@ -1,0 +1,33 @@
+/* What a server serves: a table with a row for each method of each path. */
+#pragma once
+
+#include "server/request.h"
+#include "server/response.h"
+
+/* The response starts as an empty 200. On failure the error becomes the reply instead. */
+typedef bool Handler(void *context, const Request *request, Response *response, Error *error);
+
+typedef enum {
+    AUDIENCE_CALLERS, /* those whom server/access.h lets in; what a row gets unless it says more */
+    AUDIENCE_ANYONE,
+} Audience;
+
+/* A table ends in {0}. */
+typedef struct {
+    const char *method; /* "GET" also answers HEAD */
+    const char *path;
+    Handler *handle;
+    Audience audience;
+
+    /* A queued route gets the body, and runs on a worker. Any other runs at once on an HTTP
+     * thread, whatever the load, and so must neither block nor compute. */
+    bool queued;
+} Route;
+
+/* Without a match, returns NULL and writes the 404 or 405. */
+const Route *route_find(const Route *routes, const char *method, const char *path,
+                        Response *refusal);
+
+/* Adds a header of that name which lists the path's methods. False if the path has none. */
+bool route_list_methods(const Route *routes, const char *path, const char *header,
+                        Response *response);
