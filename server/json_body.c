@@ -123,7 +123,8 @@ static bool load(Bytes skeleton, JsonBody *json, Error *error)
 
     const char *name;
     json_t *value;
-    json_object_foreach (json->root, name, value) {
+    json_object_foreach(json->root, name, value)
+    {
         Member *member = &json->members[json->count++];
         member->name = name;
         member->value = value;

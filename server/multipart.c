@@ -15,7 +15,8 @@
 #include "server/bytes.h"
 
 enum {
-    MAX_BOUNDARY = 200 /* the standard says 70 */
+    MAX_BOUNDARY = 200, /* the standard says 70 */
+    SNIFFED_BYTES = 16,
 };
 
 typedef struct {
@@ -167,7 +168,10 @@ bool multipart_recognise(const char *content_type, Bytes body)
     Bytes type = bytes_of(content_type);
     if (bytes_skip(&body, "--"))
         return true;
-    return bytes_skip(&type, "multipart/") && find_parameter(type, "boundary").size;
+    bool starts_as_text = true;
+    for (size_t i = 0; i < min_size(body.size, SNIFFED_BYTES); i++)
+        starts_as_text &= isprint(body.data[i]) || isspace(body.data[i]);
+    return starts_as_text && bytes_skip(&type, "multipart/");
 }
 
 bool multipart_parse(const char *content_type, Bytes body, Multipart *form, Error *error)
@@ -175,7 +179,8 @@ bool multipart_parse(const char *content_type, Bytes body, Multipart *form, Erro
     form->count = 0;
     Scanner scanner = {.boundary = find_boundary(content_type, body), .rest = body};
     if (scanner.boundary.size == 0 || scanner.boundary.size > MAX_BOUNDARY)
-        return failure(error, ERROR_USAGE, "a form needs a boundary of 1 to %d bytes", MAX_BOUNDARY);
+        return failure(error, ERROR_USAGE, "a form needs a boundary of 1 to %d bytes",
+                       MAX_BOUNDARY);
     Bytes preamble;
     if (!take_until_boundary(&scanner, true, &preamble))
         return failure(error, ERROR_USAGE, "the form's boundary does not occur in the body");

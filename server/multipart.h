@@ -22,7 +22,7 @@ typedef struct {
     size_t count;
 } Multipart;
 
-/* Whether the body is a form. Its first line can say so, whatever the content type. */
+/* Whether the body is a form. Its first bytes can overrule the content type either way. */
 bool multipart_recognise(const char *content_type, Bytes body);
 
 bool multipart_parse(const char *content_type, Bytes body, Multipart *form, Error *error);

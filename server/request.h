@@ -17,7 +17,7 @@ typedef struct {
     bool draining; /* the server has been told to stop */
 
     /* Only for a route that is queued. */
-    int worker;     /* below the number of workers; no two running requests share one */
-    bool alone;     /* no other request wants a core, so this one may use them all */
-    double waited;  /* for the worker, in seconds */
+    int worker;    /* below the number of workers; no two running requests share one */
+    bool alone;    /* no other request wants a core, so this one may use them all */
+    double waited; /* for the worker, in seconds */
 } Request;

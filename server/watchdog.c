@@ -40,7 +40,8 @@ static void shut_overdue(Watchdog *watchdog, double now)
 {
     Client *client;
     pthread_mutex_lock(&watchdog->lock);
-    LIST_FOREACH (client, &watchdog->clients, link) {
+    LIST_FOREACH(client, &watchdog->clients, link)
+    {
         if (now > client->deadline)
             shutdown(client->socket, SHUT_RDWR);
     }
