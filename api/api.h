@@ -1,0 +1,26 @@
+/* What each route means. api/openapi.yaml is the statement of it for callers. */
+#pragma once
+
+#include "api/model_set.h"
+#include "server/budget.h"
+#include "server/route.h"
+
+typedef struct {
+    const char *model, *models_dir; /* as for catalog_open() */
+    Device device;
+    size_t max_pixels;
+} ApiSettings;
+
+/* The context of every handler. */
+typedef struct {
+    ModelSet models;
+    size_t max_pixels;
+    Budget frames;       /* bytes of decoded frames and their maps */
+    json_t *description; /* the reply of GET /openapi.json */
+} Api;
+
+extern const Route api_routes[];
+
+/* Returns once every model is warm. The caller closes the Api whatever the outcome. */
+bool api_open(Api *api, const ApiSettings *settings, Error *error);
+void api_close(Api *api);
