@@ -7,6 +7,7 @@ enum {
     RINGS = HEAD_RINGS + STALK_RINGS + FOOT_RINGS,
     SPOKES = 73,
     MAX_LOBES = 50,
+    RIM_PROBES = 8,
 };
 
 static const float SMALLEST_RADIUS = 0.8f, LENS_CLEARANCE = 3.5f;
@@ -128,14 +129,6 @@ static float head_elevation(const Growth *growth)
     return growth->foot + growth->stalk - growth->height * cosf(growth->wrap);
 }
 
-static void keep_clear_of(Growth *growth, Vector lens)
-{
-    Vector middle = {0, 0, head_elevation(growth)};
-    while (growth->radius > 1 &&
-           length(stand(growth, middle) - lens) < 1.4f * growth->radius + LENS_CLEARANCE)
-        growth->radius *= 0.9f;
-}
-
 /* 0 on top of a lobe and 1 in the furrow between two. */
 static float furrow_at(const Growth *growth, Vector direction)
 {
@@ -191,6 +184,32 @@ static Vertex wall_beneath(const Growth *growth, Vector local)
     return wall;
 }
 
+static bool touches(const Growth *growth, Vector lens)
+{
+    Vector middle = stand(growth, (Vector){0, 0, head_elevation(growth)});
+    return length(middle - lens) < 1.4f * growth->radius + LENS_CLEARANCE;
+}
+
+/* Whether a fold beside the site rises so steeply that it would cut through the growth. */
+static bool is_hemmed_in(const Growth *growth)
+{
+    for (int i = 0; i < RIM_PROBES; i++) {
+        Vertex rim = wall_beneath(growth, heading(TURN * (float)i / RIM_PROBES));
+        if (dot(rim.position - growth->site->position, growth->up) > 0.62f * growth->radius)
+            return true;
+    }
+    return false;
+}
+
+static void shrink_to_fit(Growth *growth, Vector lens)
+{
+    choose_axes(growth);
+    while (growth->radius > 1 && (touches(growth, lens) || is_hemmed_in(growth))) {
+        growth->radius *= 0.9f;
+        choose_axes(growth);
+    }
+}
+
 static Vertex growth_vertex(const Growth *growth, int ring, float angle)
 {
     Vector around = heading(angle), outline = profile(growth, ring);
@@ -226,8 +245,7 @@ Mesh growth_mesh(GrowthKind kind, float radius, const Vertex *site, const Colon 
     Growth growth = {.colon = colon, .site = &exact};
     growth.radius = clamp_float(radius, SMALLEST_RADIUS, HABITS[kind].largest * colon->radius);
     choose_shape(&growth, &HABITS[kind], random);
-    choose_axes(&growth);
-    keep_clear_of(&growth, camera->position);
+    shrink_to_fit(&growth, camera->position);
 
     Mesh mesh = mesh_create(RINGS, SPOKES, arena);
     for (int ring = 0; ring < mesh.rings; ring++)

@@ -17,6 +17,7 @@ typedef enum {
 /* One of the kinds that are polyps. */
 GrowthKind growth_random_polyp(Random *random);
 
-/* The radius shrinks if the growth would otherwise fill the bowel or touch the lens. */
+/* The radius shrinks if the growth would otherwise fill the bowel, cut into a fold or touch the
+ * lens. */
 Mesh growth_mesh(GrowthKind kind, float radius, const Vertex *site, const Colon *colon,
                  const Camera *camera, Random *random, Arena *arena);

@@ -4,7 +4,14 @@
 
 enum {
     WALL = 0,
-    SITE_ATTEMPTS = 40,
+    SITE_ATTEMPTS = 24,
+};
+
+/* What may be wrong with a site. Each outweighs all the lesser ones. */
+enum {
+    WRONG_GROUND = 1,
+    AWKWARD = 2,
+    TOO_DARK = 4,
 };
 
 static const float POLYP_CHANCE = 0.76f, FURTHER_POLYP_CHANCE = 0.12f, STOOL_CHANCE = 0.13f;
@@ -21,22 +28,25 @@ static float metered_distance(const Raster *raster)
 }
 
 /* A point of the wall that is in view, and if possible at a distance where a clinician would stop
- * to look. `spread` is the share of the frame to choose from. */
+ * to look; or a zeroed hit. `spread` is the share of the frame to choose from. */
 static Hit choose_site(const Raster *raster, float spread, bool wants_fold, Random *random)
 {
-    float farthest = min_float(1.8f * metered_distance(raster), 32);
+    float farthest = min_float(1.8f * metered_distance(raster), 40);
     Hit site = {0};
+    int fewest_faults = TOO_DARK; /* better no growth than one that cannot be seen */
     for (int attempt = 0; attempt < SITE_ATTEMPTS; attempt++) {
         Vector pixel = (0.5f + random_vector(random, spread / 2)) * (float)raster->size;
         const Hit *hit = &raster->hits[(int)pixel[1] * raster->size + (int)pixel[0]];
         if (hit->surface != WALL)
             continue;
-        site = *hit;
-        float distance = 1 / site.nearness;
-        bool well_placed = distance > 7 && distance < farthest && site.point.fluid == 0;
-        bool settling = attempt >= SITE_ATTEMPTS / 2;
-        if (well_placed && (settling || wants_fold == (site.point.crest > 0.45f)))
-            break;
+        float distance = 1 / hit->nearness;
+        int faults = TOO_DARK * (distance > farthest) +
+                     AWKWARD * (distance < 7 || hit->point.fluid > 0) +
+                     WRONG_GROUND * (wants_fold != (hit->point.crest > 0.45f));
+        if (faults < fewest_faults) {
+            fewest_faults = faults;
+            site = *hit;
+        }
     }
     return site;
 }
@@ -63,7 +73,7 @@ static void add_polyps(Scene *scene, Random *random, Arena *arena)
         if (!random_chance(random, first ? POLYP_CHANCE : FURTHER_POLYP_CHANCE))
             return;
         GrowthKind kind = growth_random_polyp(random);
-        float smallest = kind == GROWTH_LOBULATED ? 0.27f : 0.125f;
+        float smallest = kind == GROWTH_LOBULATED ? 0.26f : 0.105f;
         float extent = random_scale(random, smallest, first ? 0.7f : 0.3f);
         add_growth(scene, kind, extent, first ? 0.54f : 0.75f, random, arena);
     }
