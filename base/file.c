@@ -80,7 +80,8 @@ static bool sync_directory(const char *path)
 bool file_write(const char *path, Bytes contents, WriteMode mode, Error *error)
 {
     char *parent = parent_of(path);
-    char *temporary = xasprintf("%s/.polypd-%d.tmp", parent, (int)gettid());
+    /* Not named by process: shards in separate containers share both folders and process ids. */
+    char *temporary = xasprintf("%s/.polypd-%08x%08x.tmp", parent, arc4random(), arc4random());
     bool ok = write_new_file(temporary, contents, mode) && rename(temporary, path) == 0 &&
               (mode != WRITE_DURABLE || sync_directory(parent));
     if (!ok) {
