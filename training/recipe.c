@@ -180,6 +180,8 @@ bool recipe_parse(Bytes text, Recipe *recipe, Error *error)
 {
     *recipe = recipe_default();
     g_autofree char *decoded = decode(text);
+    if (!*decoded)
+        return failure(error, ERROR_USAGE, "the recipe is empty");
     g_auto(GStrv) lines = g_regex_split_simple("\r\n|\r|\n", decoded, 0, 0);
 
     Parser parser = {recipe};

@@ -57,6 +57,7 @@ static void test_mistakes_name_their_line(void **state)
         {TEXT("batch = 1e99"), "line 1: batch must be a whole number"},
         {TEXT("batch = 4\0 8"), "line 1: batch must be a whole number"},
         {TEXT("schedule = step"), "line 1: schedule must be one of cosine, linear, constant"},
+        {TEXT(""), "the recipe is empty"},
         {TEXT("batch: 4"), "line 1: expected `key = value`"},
         {TEXT("batch = 4\ndepth_places = 4"), "depth_places (4) must be less than batch (4)"},
     };
