@@ -127,13 +127,23 @@ bool access_admit(const Access *access, const char *host, const char *authorizat
     return false;
 }
 
-bool access_allows_origin(const Access *access, const char *origin)
+/* An environment variable can name several only with commas. */
+static bool lists_origin(Bytes list, const char *origin)
 {
-    for (size_t i = 0; origin && *origin && i < access->origin_count; i++) {
-        Bytes allowed = bytes_of(access->origins[i]);
+    while (list.size) {
+        Bytes allowed = bytes_trim(bytes_split(&list, ','));
         if (allowed.size && allowed.data[allowed.size - 1] == '/') /* as an address bar shows it */
             allowed.size--;
         if (bytes_spell(allowed, "*") || bytes_spell(allowed, origin))
+            return true;
+    }
+    return false;
+}
+
+bool access_allows_origin(const Access *access, const char *origin)
+{
+    for (size_t i = 0; origin && *origin && i < access->origin_count; i++) {
+        if (lists_origin(bytes_of(access->origins[i]), origin))
             return true;
     }
     return false;

@@ -16,11 +16,13 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/numbers.h"
 #include "server/bytes.h"
 #include "server/head.h"
 
 enum {
     MIN_BYTES_PER_SECOND = 32 << 10, /* what a client must keep up, once its timeout is used */
+    BODY_GROWTH = 8,
     MAX_LOG_LINES_PER_SECOND = 20,
     HANG_UP_CHECK_SECONDS = 1,
 };
@@ -131,20 +133,35 @@ static void extend_upload(Exchange *exchange, double seconds)
     client_set_deadline(exchange->client, exchange->upload_deadline);
 }
 
-/* Bytes are charged as they arrive: a length that is only announced holds nobody up. */
+/* Room is made in a few large steps, so that an ordinary frame is never moved, yet in proportion to
+ * what has arrived, so that a length that is only announced holds nobody up. */
+static bool make_room(Exchange *exchange, size_t needed)
+{
+    Buffer *body = &exchange->body;
+    if (needed <= body->capacity)
+        return true;
+    size_t announced = head_content_length(exchange->connection);
+    size_t most = announced ? announced : exchange->site->settings.max_body;
+    size_t capacity = min_size(needed * BODY_GROWTH, most);
+    if (!budget_try(&exchange->site->bytes, capacity - body->capacity))
+        return false;
+    body->data = xreallocarray(body->data, capacity, 1);
+    body->capacity = exchange->charged = capacity;
+    return true;
+}
+
 static void receive_piece(Exchange *exchange, const char *piece, size_t size)
 {
-    Site *site = exchange->site;
     if (exchange->response.status || !exchange->route->queued)
         return;
-    if (size > site->settings.max_body - exchange->body.size) {
-        refuse_large_body(site, &exchange->response);
+    size_t total = exchange->body.size + size;
+    if (total > exchange->site->settings.max_body) {
+        refuse_large_body(exchange->site, &exchange->response);
         release_body(exchange);
-    } else if (!budget_try(&site->bytes, size)) {
+    } else if (!make_room(exchange, total)) {
         refuse_for_memory(exchange);
         release_body(exchange);
     } else {
-        exchange->charged += size;
         buffer_append(&exchange->body, piece, size);
         extend_upload(exchange, (double)size / MIN_BYTES_PER_SECOND);
     }

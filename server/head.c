@@ -13,7 +13,7 @@ const char *head_value(struct MHD_Connection *connection, const char *name)
 }
 
 /* libmicrohttpd has already refused a length that is not a number. */
-static unsigned long long declared_length(struct MHD_Connection *connection)
+size_t head_content_length(struct MHD_Connection *connection)
 {
     const char *length = head_value(connection, "Content-Length");
     return length ? strtoull(length, NULL, 10) : 0;
@@ -21,7 +21,7 @@ static unsigned long long declared_length(struct MHD_Connection *connection)
 
 bool head_announces_body(struct MHD_Connection *connection)
 {
-    return declared_length(connection) > 0 || head_value(connection, "Transfer-Encoding");
+    return head_content_length(connection) > 0 || head_value(connection, "Transfer-Encoding");
 }
 
 typedef struct {
@@ -65,7 +65,7 @@ void refuse_large_body(const Site *site, Response *refusal)
 
 static bool check_body(const Site *site, struct MHD_Connection *connection, Response *refusal)
 {
-    if (declared_length(connection) > site->settings.max_body) {
+    if (head_content_length(connection) > site->settings.max_body) {
         refuse_large_body(site, refusal);
         return false;
     }

@@ -6,6 +6,9 @@
 /* The value of a header, or NULL. */
 const char *head_value(struct MHD_Connection *connection, const char *name);
 
+/* 0 if there is none, as for a chunked body. */
+size_t head_content_length(struct MHD_Connection *connection);
+
 /* Whether a body follows, or may. */
 bool head_announces_body(struct MHD_Connection *connection);
 
