@@ -17,7 +17,7 @@ def check_folders(root, files):
 
 def test_allowed_includes_pass(tmp_path):
     files = {
-        "models/a.c": '#include "models/a.h"\n#include "inference/plan.h"\n#include <vips/vips.h>\n',
+        "models/a.c": '#include "models/a.h"\n#include "inference/plan.h"\n#include <sys/stat.h>\n',
         "server/a.c": '#include "base/error.h"\n',
         "tests/unit/a.c": '#include "cli/options.h"\n',
     }
