@@ -20,17 +20,17 @@ typedef struct {
 } Fold;
 
 typedef struct {
-    const Textures *textures;
     Vector noise_offset;
+    const Textures *textures;
     float radius, end;
     float curvature, sway;
     float triangularity, flattening, section_angle, twist;
     float lumps, wrinkles, pleats; /* heights of the relief, from coarse to fine, and lengthwise */
     float narrowing, narrowest_at; /* a stretch that has collapsed */
-    Vector down;
-    float pool_level; /* below the centre line */
-    Fold folds[MAX_FOLDS];
+    float pool_level;              /* from the centre line, towards `down` */
     int fold_count;
+    Vector down;
+    Fold folds[MAX_FOLDS];
 } Colon;
 
 Colon colon_random(const Textures *textures, Random *random);

@@ -13,10 +13,10 @@ typedef enum {
 
 /* Lengths are in half frames, from the middle. */
 typedef struct {
-    BorderShape shape;
     Vector centre, reach; /* of the field of view */
-    float corner;         /* how much of each corner is cut off */
     Vector inset;         /* the top right corner of a box in the bottom left, if there is one */
+    BorderShape shape;
+    float corner; /* how much of each corner is cut off */
     uint8_t black;
     int text_lines;
 } Screen;
