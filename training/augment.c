@@ -1,6 +1,9 @@
 #include "training/augment.h"
 
+#include <string.h>
+
 #include "base/memory.h"
+#include "base/vectorize.h"
 #include "training/blur.h"
 #include "training/colour.h"
 #include "training/warp.h"
@@ -11,25 +14,31 @@ Pixel *augment_scratch(int image_size)
 }
 
 /* Averages the polyp channel over each pixel of a mask that is no larger than the image. */
+VECTOR_CLONES
 static void extract_mask(const Pixel *pixels, int size, float *mask, int mask_size)
 {
-    int edges[mask_size + 1];
+    int edges[mask_size + 1], sums[size];
     for (int i = 0; i <= mask_size; i++)
         edges[i] = i * size / mask_size;
 
     for (int row = 0; row < mask_size; row++) {
+        memset(sums, 0, sizeof sums);
+        for (int y = edges[row]; y < edges[row + 1]; y++)
+            for (int x = 0; x < size; x++)
+                sums[x] += pixel_channel(pixels[y * size + x], POLYP_CHANNEL);
+
         for (int column = 0; column < mask_size; column++) {
             int sum = 0;
-            for (int y = edges[row]; y < edges[row + 1]; y++)
-                for (int x = edges[column]; x < edges[column + 1]; x++)
-                    sum += pixel_channel(pixels[y * size + x], POLYP_CHANNEL);
+            for (int x = edges[column]; x < edges[column + 1]; x++)
+                sum += sums[x];
             int area = (edges[row + 1] - edges[row]) * (edges[column + 1] - edges[column]);
             *mask++ = (float)sum / (float)(255 * area);
         }
     }
 }
 
-static void extract_image(const Pixel *pixels, size_t count, uint8_t *image)
+VECTOR_CLONES
+static void extract_image(const Pixel *pixels, size_t count, uint8_t *restrict image)
 {
     for (size_t i = 0; i < count; i++)
         for (int c = 0; c < COLOURS; c++)

@@ -11,11 +11,13 @@ enum {
     PALEST_TISSUE = 240,
     MEASURE_STRIDE = 7,
 
-    /* A table entry holds three fixed-point channels, offset so that none is negative. */
-    LANE_BITS = 21,
     FRACTION_BITS = 4,
-    LANE_OFFSET = 2048,
+    ONE_LEVEL = 1 << FRACTION_BITS,
+    STRETCH = 256, /* pixels changed at a time */
 };
+
+/* A pixel's four channels in fixed point. The strongest recipe stays within their range. */
+typedef int16_t Shares __attribute__((vector_size(8)));
 
 static const float LUMA[COLOURS] = {0.299f, 0.587f, 0.114f};
 static const float MIN_DEVIATION = 0.05f;
@@ -94,33 +96,34 @@ static void draw_matrix(float matrix[COLOURS][COLOURS], const Augmentation *stre
 }
 
 /* What each level of one channel adds to all three. */
-static void fill_table(uint64_t table[256], Curve curve, float matrix[COLOURS][COLOURS], int from)
+static void fill_table(Shares table[256], Curve curve, float matrix[COLOURS][COLOURS], int from)
 {
     for (int level = 0; level < 256; level++) {
         float value = 255 * expf(curve.to + curve.slope * (logf(level / 255.0f) - curve.from));
-        table[level] = 0;
-        for (int to = 0; to < COLOURS; to++) {
-            float share = min_float(value, 255) * matrix[to][from] + LANE_OFFSET;
-            table[level] |= (uint64_t)lrintf(share * (1 << FRACTION_BITS)) << (to * LANE_BITS);
-        }
+        table[level] = (Shares){0};
+        for (int to = 0; to < COLOURS; to++)
+            table[level][to] =
+                (int16_t)lrintf(min_float(value, 255) * matrix[to][from] * ONE_LEVEL);
     }
 }
 
+/* In two loops, so that the second can vectorise. */
 VECTOR_CLONES
-static void apply_tables(Pixel *pixels, size_t count, uint64_t tables[COLOURS][256])
+static void apply_tables(Pixel *pixels, size_t count, Shares tables[COLOURS][256])
 {
-    for (size_t i = 0; i < count; i++) {
-        uint64_t lanes = 0;
-        for (int c = 0; c < COLOURS; c++)
-            lanes += tables[c][pixel_channel(pixels[i], c)];
-        Pixel pixel = 0;
-        for (int c = 0; c < COLOURS; c++) {
-            int fine = (int)(lanes >> (c * LANE_BITS) & ((1 << LANE_BITS) - 1));
-            int level =
-                ((fine + (1 << FRACTION_BITS) / 2) >> FRACTION_BITS) - COLOURS * LANE_OFFSET;
-            pixel |= (Pixel)clamp_int(level, 0, 255) << (8 * c);
-        }
-        pixels[i] = pixel;
+    for (size_t first = 0; first < count; first += STRETCH) {
+        size_t length = min_size(STRETCH, count - first);
+        Pixel *stretch = pixels + first;
+        Shares sums[STRETCH];
+        for (size_t i = 0; i < length; i++)
+            sums[i] = tables[0][pixel_channel(stretch[i], 0)] +
+                      tables[1][pixel_channel(stretch[i], 1)] +
+                      tables[2][pixel_channel(stretch[i], 2)] + ONE_LEVEL / 2;
+
+        const int16_t *fine = (const int16_t *)sums;
+        uint8_t *levels = (uint8_t *)stretch;
+        for (size_t i = 0; i < length * sizeof(Pixel); i++)
+            levels[i] = clamp_int(fine[i] >> FRACTION_BITS, 0, 255);
     }
 }
 
@@ -132,7 +135,7 @@ void colour_change(Pixel *pixels, size_t count, const Augmentation *strengths, c
     draw_curves(curves, strengths, own, donor, random);
     draw_matrix(matrix, strengths, random);
 
-    uint64_t tables[COLOURS][256];
+    Shares tables[COLOURS][256];
     for (int c = 0; c < COLOURS; c++)
         fill_table(tables[c], curves[c], matrix, c);
     apply_tables(pixels, count, tables);

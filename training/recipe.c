@@ -72,7 +72,7 @@ static const Key keys[] = {
     {STRENGTH(gamma), 0.25, 0, 1},
     {STRENGTH(contrast), 0.3, 0, 0.9},
     {STRENGTH(saturation), 0.35, 0, 1},
-    {STRENGTH(hue), 12, 0, 180},
+    {STRENGTH(hue), 8, 0, 180},
 
     {STRENGTH(blur_chance), 0.2, 0, 1},
     {STRENGTH(blur), 0.006, 0, 0.02},

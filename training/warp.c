@@ -120,8 +120,8 @@ static inline Pixel blend(Pixel a, Pixel b, uint32_t share)
     return (even >> 8 & ALTERNATE) | (odd & ~ALTERNATE);
 }
 
-/* Bilinear samples at even steps along a line, measured in the example's pixels. The first and
- * last loops vectorise; only the look-ups between them do not. */
+/* Bilinear samples at even steps along a line, measured in the example's pixels. Finding, fetching
+ * and blending are loops of their own, so that each vectorises. */
 VECTOR_CLONES
 static void sample_line(const Example *example, Position start, Position step, Pixel *line,
                         int count)
@@ -163,6 +163,28 @@ static int taps_along(Position step)
     return clamp_int((int)ceilf(hypotf(step.x, step.y) / MAX_TAP_SPACING), 1, MAX_TAPS);
 }
 
+/* Narrows the steps from `first` to `end` to about those that lie between 0 and `size`. */
+static void clip_steps(float start, float step, float size, int *first, int *end)
+{
+    if (step == 0)
+        return;
+    float entry = -start / step, exit = (size - start) / step;
+    *first = (int)clamp_float(min_float(entry, exit), *first, *end);
+    *end = (int)clamp_float(max_float(entry, exit) + 1, *first, *end);
+}
+
+/* Zooming out takes the most taps, but also leaves most of them outside the example. */
+static void sample_row(const Example *example, Position start, Position step, Pixel *row, int size)
+{
+    int first = 0, end = size;
+    clip_steps(start.x, step.x, example->width, &first, &end);
+    clip_steps(start.y, step.y, example->height, &first, &end);
+    memset(row, 0, size * sizeof *row);
+    if (first < end)
+        sample_line(example, (Position){start.x + first * step.x, start.y + first * step.y}, step,
+                    row + first, end - first);
+}
+
 void warp_pixels(const Warp *warp, const Example *example, Pixel *pixels, int size)
 {
     float width = example->width, height = example->height;
@@ -178,7 +200,7 @@ void warp_pixels(const Warp *warp, const Example *example, Pixel *pixels, int si
                 warp_point(warp, pixel_middle(tap % taps_across, size * taps_across),
                            pixel_middle(y * taps_down + tap / taps_across, size * taps_down));
             Position start = {(first.x + 0.5f) * width, (first.y + 0.5f) * height};
-            sample_line(example, start, step, tap == 0 ? row : line, size);
+            sample_row(example, start, step, tap == 0 ? row : line, size);
             if (tap > 0)
                 blend_line(row, line, 256 / (tap + 1), size); /* a running mean */
         }
