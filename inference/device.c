@@ -1,5 +1,39 @@
 #include "inference/device.h"
 
-#include <stddef.h>
+#include <string.h>
+
+#include "base/threads.h"
+#include "inference/backend.h"
+#include "inference/cpu/cpu.h"
 
 const char *const precision_names[] = {"auto", "fp32", "bf16", "int8", NULL};
+
+bool device_open(Device *device, const char *name, Precision precision, int threads, Error *error)
+{
+    if (strcmp(name, "cuda") == 0 || strncmp(name, "cuda:", strlen("cuda:")) == 0)
+        return failure(error, ERROR_UNSUPPORTED, "this release has no CUDA back end; use the CPU");
+    if (strcmp(name, "auto") != 0 && strcmp(name, "cpu") != 0)
+        return failure(error, ERROR_USAGE, "'%s' is no device: use auto, cpu or cuda[:N]", name);
+    if (precision == PRECISION_INT8)
+        return failure(error, ERROR_UNSUPPORTED,
+                       "this release has no int8 kernels; use bf16 or fp32");
+
+    *device = (Device){cpu_choose_kernels(error), precision, threads ? threads : available_cores()};
+    return device->kernels != NULL;
+}
+
+const char *device_name(const Device *device)
+{
+    return device->kernels->backend->name;
+}
+
+const char *device_kernels(const Device *device)
+{
+    return device->kernels->name;
+}
+
+bool device_accelerates(const Device *device, Precision precision)
+{
+    return precision == PRECISION_FP32 ||
+           (precision == PRECISION_BF16 && device->kernels->multiplies_bf16);
+}

@@ -14,10 +14,10 @@ typedef enum {
 extern const char *const precision_names[];
 
 typedef struct Backend Backend;
+typedef struct KernelSet KernelSet;
 
 typedef struct {
-    const Backend *backend;
-    int level; /* which of the back end's kernel sets: for the CPU, a CpuLevel */
+    const KernelSet *kernels;
     Precision precision;
     int threads;
 } Device;

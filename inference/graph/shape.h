@@ -42,3 +42,15 @@ static inline size_t shape_broadcast_offset(Shape shape, Shape at)
     return shape_offset(shape, shape.n > 1 ? at.n : 0, shape.h > 1 ? at.h : 0,
                         shape.w > 1 ? at.w : 0, shape.c > 1 ? at.c : 0);
 }
+
+/* The shape that two tensors broadcast to, or one with an axis of 0 if they cannot. */
+static inline int axis_broadcast(int a, int b)
+{
+    return a == b || b == 1 ? a : a == 1 ? b : 0;
+}
+
+static inline Shape shape_broadcast(Shape a, Shape b)
+{
+    return (Shape){axis_broadcast(a.n, b.n), axis_broadcast(a.h, b.h), axis_broadcast(a.w, b.w),
+                   axis_broadcast(a.c, b.c)};
+}

@@ -1,0 +1,172 @@
+/* Every op: its record, its parameters and the function that adds it to a graph. */
+#pragma once
+
+#include "inference/graph/op.h"
+
+/* Ends in NULL. Tests hold each of them to its reference, and each back end to all of them. */
+extern const Op *const all_ops[];
+
+/* unary.c */
+
+typedef struct {
+    float scale, shift;
+} Affine;
+
+extern const Op affine_op, relu_op, step_op, abs_op, sigmoid_op, softplus_op, exp_op, log_op,
+    sqrt_op;
+
+Node *op_affine(Node *x, float scale, float shift);
+Node *op_relu(Node *x);
+Node *op_step(Node *x); /* 1 where x > 0, else 0 */
+Node *op_abs(Node *x);
+Node *op_sigmoid(Node *x);
+Node *op_softplus(Node *x);
+Node *op_exp(Node *x);
+Node *op_log(Node *x); /* of normal, positive numbers */
+Node *op_sqrt(Node *x);
+
+/* binary.c. An axis of size 1 is repeated to match the other operand. */
+
+extern const Op add_op, subtract_op, multiply_op, divide_op, expand_op;
+
+Node *op_add(Node *a, Node *b);
+Node *op_subtract(Node *a, Node *b);
+Node *op_multiply(Node *a, Node *b);
+Node *op_divide(Node *a, Node *b);
+Node *op_expand(Node *x, Shape shape);
+
+/* reduce.c. A reduction sees its input as [outer, length, inner], and collapses the middle. */
+
+typedef struct {
+    size_t outer, length, inner;
+    Shape result;
+} Reduction;
+
+typedef enum {
+    OVER_CHANNELS, /* gives [n, h, w, 2] */
+    OVER_PIXELS,   /* gives [n, 1, 2, c] */
+} PoolingAxis;
+
+extern const Op sum_op, mean_max_op, mean_max_gradient_op;
+
+/* Sums over the axes where `shape` has size 1: the reverse of broadcasting. */
+Node *op_sum(Node *x, Shape shape);
+Node *op_sum_products(Node *a, Node *b, Shape shape);
+
+/* The mean, and beside it the maximum. */
+Node *op_mean_max(Node *x, PoolingAxis axis);
+
+/* scaling.c */
+
+typedef struct {
+    float mean[3], deviation[3]; /* of RGB in 0..1 */
+} Standardization;
+
+extern const Op standardize_op, stretch_op, softmax_op;
+
+#define STRETCH_EPSILON 1e-6f
+
+Node *op_standardize(Node *image, Standardization standardization); /* from RGB bytes */
+Node *op_stretch(Node *x); /* each frame to 0..1, by its own extremes; passes no gradient */
+Node *op_softmax(Node *x); /* over the channels */
+
+/* convolution.c */
+
+typedef struct {
+    Shape input, weights, output; /* of the forward op; its gradients share this struct */
+    int stride, padding;
+    bool depthwise;
+} Convolution;
+
+extern const Op convolution_op, convolution_input_gradient_op, convolution_weight_gradient_op;
+
+/* Weights are [height, width, in, out], or for a depthwise one [height, width, 1, channels]. The
+ * bias, [1, 1, 1, out], may be NULL. */
+Node *op_convolution(Node *x, Node *weights, Node *bias, int stride, int padding);
+
+/* NULL unless the node is one of those three ops. */
+const Convolution *node_convolution(const Node *node);
+
+/* matmul.c. One product per frame, of matrices that have a row per pixel and a column per channel.
+ */
+
+typedef enum {
+    MATMUL_AB,   /* [n, h, w, k] by [n, 1, k, c] gives [n, h, w, c] */
+    MATMUL_A_BT, /* [n, h, w, k] by [n, 1, c, k] gives [n, h, w, c] */
+    MATMUL_AT_B, /* [n, h, w, k] by [n, h, w, c] gives [n, 1, k, c] */
+} MatmulForm;
+
+extern const Op matmul_op;
+
+Node *op_matmul(Node *a, Node *b, MatmulForm form);
+
+/* batch_norm.c. Per-channel values come in pairs of rows, [1, 1, 2, c]: `affine` is the scale and
+ * the shift, `moments` the mean and the biased variance. */
+
+typedef struct {
+    bool relu;          /* applied to the result */
+    bool of_this_batch; /* the moments are op_moments(x), and the gradient allows for that */
+} BatchNorm;
+
+extern const Op moments_op, batch_norm_op, batch_norm_affine_gradient_op,
+    batch_norm_input_gradient_op;
+
+Node *op_moments(Node *x);
+Node *op_batch_norm(Node *x, Node *affine, Node *moments, bool relu);
+
+/* For one channel: the result is x * scale + shift, and x standardised is (x - mean) * precision.
+ */
+typedef struct {
+    float scale, shift, mean, precision;
+} ChannelNorm;
+
+ChannelNorm channel_norm(const float *affine, const float *moments, int channels, int channel);
+
+/* resample.c */
+
+typedef enum {
+    FILTER_BILINEAR, /* half-pixel centres */
+    FILTER_AREA,     /* the mean of what each new pixel covers */
+    FILTER_BOX,      /* the mean of the neighbours within `radius` that lie inside the map */
+} Filter;
+
+typedef struct {
+    Filter filter;
+    int radius;
+    int height, width; /* of the result */
+    bool adjoint;      /* the transpose of resampling the other way: its gradient */
+} Resampling;
+
+extern const Op resample_op;
+
+Node *op_resize(Node *x, int height, int width); /* bilinear to enlarge, by area to shrink */
+Node *op_box_blur(Node *x, int radius);
+
+/* Along one axis, how much source position `from` contributes to result position `to`. */
+double resampling_weight(const Resampling *resampling, int from, int from_size, int to,
+                         int to_size);
+
+/* update.c. These write state in place, and their node is its new value. They run in the order
+ * that they were added, so add one after everything that reads the old value. */
+
+typedef struct {
+    float rate_factor, weight_decay;
+} AdamW;
+
+/* The channels of adamw's `schedule`. */
+enum {
+    SCHEDULE_RATE,
+    SCHEDULE_MEAN_CORRECTION,   /* 1 / (1 - beta1^step) */
+    SCHEDULE_SQUARE_CORRECTION, /* 1 / (1 - beta2^step) */
+    SCHEDULE_LENGTH,
+};
+
+#define ADAM_EPSILON 1e-8f
+
+extern const Op blend_op, adamw_op;
+
+/* state += share * (target - state), where the share is a scalar. */
+Node *op_blend(Node *state, Node *target, Node *share);
+
+/* `mean` and `square` are moving averages of the gradient and of its square. */
+Node *op_adamw(Node *state, Node *mean, Node *square, Node *schedule, AdamW adamw);

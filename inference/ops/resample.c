@@ -1,0 +1,110 @@
+/* Enlarging, shrinking and blurring are one op: each result is a weighted sum of pixels, and the
+ * weight is a product of one for the rows and one for the columns. The gradient of such a map is
+ * its transpose, which is of the same kind. */
+#include <assert.h>
+#include <math.h>
+
+#include "base/numbers.h"
+#include "inference/onnx/onnx.h"
+#include "inference/ops/ops.h"
+
+static double filter_weight(const Resampling *resampling, int from, int from_size, int to,
+                            int to_size)
+{
+    double ratio = (double)from_size / to_size;
+    if (resampling->filter == FILTER_BILINEAR) {
+        double centre = fmin(fmax((to + 0.5) * ratio - 0.5, 0), from_size - 1);
+        return fmax(0, 1 - fabs(from - centre));
+    }
+    if (resampling->filter == FILTER_AREA) {
+        double overlap = fmin(from + 1, (to + 1) * ratio) - fmax(from, to * ratio);
+        return fmax(0, overlap) / ratio;
+    }
+    int first = max_int(to - resampling->radius, 0);
+    int last = min_int(to + resampling->radius, from_size - 1);
+    return from >= first && from <= last ? 1.0 / (last - first + 1) : 0;
+}
+
+double resampling_weight(const Resampling *resampling, int from, int from_size, int to, int to_size)
+{
+    if (resampling->adjoint)
+        return filter_weight(resampling, to, to_size, from, from_size);
+    return filter_weight(resampling, from, from_size, to, to_size);
+}
+
+static Node *resample(Node *x, Resampling resampling)
+{
+    Node node = {.op = &resample_op, .parameters = &resampling, .inputs = {x}};
+    return graph_add(x->graph, node, sizeof resampling);
+}
+
+static Shape resample_shape(const Node *node)
+{
+    const Resampling *resampling = node->parameters;
+    Shape in = node->inputs[0]->shape;
+    return (Shape){in.n, resampling->height, resampling->width, in.c};
+}
+
+static double resample_reference(const Node *node, Operands in, Shape at)
+{
+    Shape from = node->inputs[0]->shape, to = node->shape;
+    double sum = 0;
+    for (int y = 0; y < from.h; y++) {
+        double row_weight = resampling_weight(node->parameters, y, from.h, at.h, to.h);
+        for (int x = 0; row_weight != 0 && x < from.w; x++) {
+            double weight = row_weight * resampling_weight(node->parameters, x, from.w, at.w, to.w);
+            sum += weight * in[0][shape_offset(from, at.n, y, x, at.c)];
+        }
+    }
+    return sum;
+}
+
+static void resample_gradient(Node *node, Node *dy, Node *dx[])
+{
+    Resampling back = *(const Resampling *)node->parameters;
+    back.height = node->inputs[0]->shape.h;
+    back.width = node->inputs[0]->shape.w;
+    back.adjoint = !back.adjoint;
+    dx[0] = resample(dy, back);
+}
+
+static OnnxValue resample_onnx(Onnx *onnx, const Node *node)
+{
+    const Resampling *resampling = node->parameters;
+    Shape from = node->inputs[0]->shape, to = node->shape;
+    OnnxValue x = onnx_input(onnx, node, 0);
+    if (resampling->filter == FILTER_BILINEAR) {
+        float scales[] = {1, 1, (float)to.h / from.h, (float)to.w / from.w};
+        OnnxValue result =
+            ONNX(onnx, "Resize", x, ONNX_ABSENT, onnx_floats(onnx, INTEGERS(4), scales));
+        onnx_set_text(onnx, "mode", "linear");
+        return result;
+    }
+    assert(resampling->filter == FILTER_AREA && from.h % to.h == 0 && from.w % to.w == 0);
+    OnnxValue result = ONNX(onnx, "AveragePool", x);
+    onnx_set_integers(onnx, "kernel_shape", INTEGERS(from.h / to.h, from.w / to.w));
+    onnx_set_integers(onnx, "strides", INTEGERS(from.h / to.h, from.w / to.w));
+    return result;
+}
+
+const Op resample_op = {
+    .name = "resample",
+    .shape = resample_shape,
+    .reference = resample_reference,
+    .gradient = resample_gradient,
+    .onnx = resample_onnx,
+    .fuses_addend = true,
+};
+
+Node *op_resize(Node *x, int height, int width)
+{
+    if (x->shape.h == height && x->shape.w == width)
+        return x;
+    bool shrinks = height <= x->shape.h && width <= x->shape.w;
+    return resample(x, (Resampling){shrinks ? FILTER_AREA : FILTER_BILINEAR, 0, height, width});
+}
+
+Node *op_box_blur(Node *x, int radius)
+{
+    return resample(x, (Resampling){FILTER_BOX, radius, x->shape.h, x->shape.w});
+}

@@ -1,0 +1,30 @@
+/* What is done to a graph between writing and running it, a file each. */
+#pragma once
+
+#include "inference/graph/graph.h"
+
+/* autodiff.c. Adds the gradient of a scalar loss with respect to each variable; NULL for one that
+ * the loss does not depend on. */
+void graph_differentiate(Node *loss, Node *const variables[], size_t count, Node *gradients[]);
+
+/* fold.c. Computes now what never changes, and folds constant norms into convolutions. State counts
+ * as constant in a graph that writes none. */
+void graph_fold(Graph *graph);
+
+/* fuse.c. Moves additions and ReLUs into the op before them. */
+void graph_fuse(Graph *graph);
+
+/* precision.c. Marks the nodes that run in a lower precision. */
+void graph_set_precision(Graph *graph, Precision precision);
+
+/* layout.c. Where each tensor lives in one block of memory. */
+
+typedef struct {
+    size_t *offsets; /* by node index; the caller frees it */
+    size_t size;
+} Layout;
+
+Layout graph_lay_out(const Graph *graph);
+
+/* Constants, state and writes to state have their values outside that block. NULL for the rest. */
+float *node_own_values(const Node *node);

@@ -1,0 +1,73 @@
+#include "inference/plan.h"
+
+#include <assert.h>
+
+#include "inference/backend.h"
+#include "inference/graph/op.h"
+
+static const Backend *backend_of(const Plan *plan)
+{
+    return plan->device.kernels->backend;
+}
+
+Plan *plan_compile(Graph *graph, const Device *device)
+{
+    graph_fold(graph);
+    graph_fuse(graph);
+    graph_set_precision(graph, device->precision);
+
+    Plan *plan = xmalloc(sizeof *plan);
+    *plan = (Plan){graph, *device, graph_lay_out(graph)};
+    plan->program = backend_of(plan)->compile(plan);
+    return plan;
+}
+
+void plan_free(Plan *plan)
+{
+    if (!plan)
+        return;
+    backend_of(plan)->free_program(plan->program);
+    graph_free(plan->graph);
+    free(plan->layout.offsets);
+    free(plan);
+}
+
+Shape plan_shape(const Plan *plan, const char *name)
+{
+    const Node *node = graph_find(plan->graph, name);
+    return node ? node->shape : (Shape){0};
+}
+
+Workspace *workspace_create(const Plan *plan)
+{
+    Workspace *workspace = xmalloc(sizeof *workspace);
+    *workspace = (Workspace){plan, backend_of(plan)->instantiate(plan)};
+    return workspace;
+}
+
+void workspace_free(Workspace *workspace)
+{
+    if (!workspace)
+        return;
+    backend_of(workspace->plan)->free_instance(workspace->instance);
+    free(workspace);
+}
+
+void *workspace_input(Workspace *workspace, const char *name)
+{
+    const Node *node = graph_find(workspace->plan->graph, name);
+    assert(node && node->op == &input_op);
+    return backend_of(workspace->plan)->address(workspace, node);
+}
+
+void workspace_run(Workspace *workspace)
+{
+    backend_of(workspace->plan)->run(workspace);
+}
+
+const float *workspace_output(const Workspace *workspace, const char *name)
+{
+    const Node *node = graph_find(workspace->plan->graph, name);
+    assert(node);
+    return backend_of(workspace->plan)->address(workspace, node);
+}
