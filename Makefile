@@ -1,38 +1,120 @@
+# make          builds build/polypd
+# make run      installs what is missing, builds, and serves on 127.0.0.1:8080 (ARGS=... for options)
+# make test     installs what is missing, and runs every test
+# make lint, make test-sanitize    the rest of what CI checks
+# make bench DATA=...              times polypd beside its peers
+# make weights DATA=...            trains the shipped model anew
+
 BUILD ?= build
 CFLAGS ?= -O3 -g
+PYTHON := build/venv/bin/python
+PARALLEL := $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+MAKEFLAGS += --no-print-directory
+QUIET := $(if $(V),,@)
+
 LIBRARIES := vips libmicrohttpd jansson uuid libsodium libdeflate yaml-0.1
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
+            -Wno-missing-field-initializers
+FLAGS := -std=gnu17 -D_GNU_SOURCE -I. -fopenmp -fno-math-errno -ffunction-sections $(WARNINGS) \
+         $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null))
+LDLIBS = -fopenmp $(shell pkg-config --libs $(LIBRARIES)) -ldnnl -lm -Wl,--gc-sections $(LOOSE)
 
+# The CPU kernels are compiled once for each instruction level, and picked at run time.
+LEVELS := portable
+ifneq ($(filter x86_64%,$(shell $(CC) -dumpmachine 2>/dev/null)),)
+LEVELS += avx2 avx512 avx512bf16
+endif
+FLAGS_avx2 := -mavx2 -mfma
+FLAGS_avx512 := $(FLAGS_avx2) -mavx512f -mavx512vl -mavx512bw -mavx512dq
+FLAGS_avx512bf16 := $(FLAGS_avx512) -mavx512bf16
+# For the tests only: AVX-512's width without its instructions.
+FLAGS_wide := -DLANES=16 -Wno-psabi
+
+KERNELS := $(wildcard inference/cpu/kernels/*.c)
 FOLDERS := base inference imaging models pipeline datasets training server api
-SOURCES := $(sort $(shell find $(wildcard $(FOLDERS)) -name '*.c' -not -path '*/kernels/*'))
-OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
-CLI_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard cli/*.c))
-UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
-UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
+SOURCES := $(filter-out $(KERNELS),$(sort $(shell find $(wildcard $(FOLDERS)) -name '*.c')))
+objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
+kernels_at = $(patsubst %.c,$(BUILD)/%.$(1).o,$(KERNELS))
 
-FLAGS := -std=gnu17 -D_GNU_SOURCE -I. -fopenmp -fno-math-errno -Wall -Wextra -Wshadow \
-         -Wstrict-prototypes -Wmissing-prototypes -Wno-missing-field-initializers -ffunction-sections \
-         $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES)))
-LDLIBS := -fopenmp $(shell pkg-config --libs $(LIBRARIES)) -ldnnl -lm -Wl,--gc-sections $(LOOSE)
+LIBRARY := $(BUILD)/libpolypd.a
+UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
+UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
+TEST_SUPPORT := $(BUILD)/libtests.a
+TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 
-$(BUILD)/polypd: $(CLI_OBJECTS) $(BUILD)/libpolypd.a
-	$(CC) $(CFLAGS) $^ $(LDLIBS) -o $@
+.PHONY: all run test test-programs test-unit test-sanitize lint print-flags clean
+.DELETE_ON_ERROR:
 
-$(BUILD)/libpolypd.a: $(OBJECTS)
-	@rm -f $@
-	$(AR) qcs $@ $^
+all: $(BUILD)/polypd
 
-$(BUILD)/%.o: %.c
-	@mkdir -p $(@D)
-	$(CC) $(FLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+run:
+	@scripts/setup.sh build
+	@$(MAKE) $(PARALLEL) all
+	$(BUILD)/polypd serve $(ARGS)
 
-$(BUILD)/api/openapi.o: api/openapi.yaml
+test:
+	@scripts/setup.sh test
+	@$(MAKE) $(PARALLEL) test-programs
+	@$(MAKE) test-unit
+	POLYPD=$(BUILD)/polypd $(PYTHON) -m pytest
 
-$(UNIT_TESTS): %: %.o $(UNIT_SUPPORT) $(BUILD)/libpolypd.a
-	$(CC) $(CFLAGS) $^ $(LDLIBS) -lcmocka -o $@
+test-programs: all $(UNIT_TESTS) $(TEST_TOOLS)
 
-.PHONY: test-unit
 test-unit: $(UNIT_TESTS)
 	@set -e; for test in $^; do $$test; done
 
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
-MAKEFLAGS += -s
+test-sanitize:
+	@scripts/setup.sh test
+	@$(MAKE) $(PARALLEL) test-unit BUILD=build-sanitize \
+	    CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
+
+lint:
+	@scripts/setup.sh lint
+	@$(MAKE) $(PARALLEL) test-programs BUILD=build-strict CFLAGS='-O3 -Werror'
+	scripts/lint.sh
+
+print-flags:
+	@echo $(FLAGS)
+
+clean:
+	rm -rf build build-*
+
+define compile
+	@mkdir -p $(@D)
+	@echo "CC $@"
+	$(QUIET)$(CC) $(FLAGS) $(1) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+endef
+
+define link
+	@echo "LD $@"
+	$(QUIET)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) $(1) -o $@
+endef
+
+define level_rule
+$(BUILD)/%.$(1).o: %.c
+	$$(call compile,-DCPU_LEVEL=$(1) $$(FLAGS_$(1)))
+endef
+$(foreach level,$(LEVELS) wide,$(eval $(call level_rule,$(level))))
+
+$(BUILD)/%.o: %.c
+	$(call compile)
+
+$(BUILD)/api/openapi.o: api/openapi.yaml
+
+$(LIBRARY): $(call objects,$(SOURCES)) $(foreach level,$(LEVELS),$(call kernels_at,$(level)))
+$(TEST_SUPPORT): $(call objects,$(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))) \
+                 $(call kernels_at,wide)
+$(LIBRARY) $(TEST_SUPPORT):
+	@rm -f $@
+	$(QUIET)$(AR) qcs $@ $^
+
+$(BUILD)/polypd: $(call objects,$(wildcard cli/*.c)) $(LIBRARY)
+	$(call link)
+
+$(UNIT_TESTS): %: %.o $(TEST_SUPPORT) $(LIBRARY)
+	$(call link,-lcmocka)
+
+$(TEST_TOOLS): %: %.o $(LIBRARY)
+	$(call link)
+
+-include $(shell find $(BUILD) -name '*.d' -not -path '*/venv/*' 2>/dev/null)

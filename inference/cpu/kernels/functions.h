@@ -1,0 +1,66 @@
+/* Elementary functions of vectors, good to a few units in the last place. */
+#pragma once
+
+#include "inference/cpu/kernels/vector.h"
+
+SPECIALIZED Vector absolute(Vector x)
+{
+    return (Vector)((Bits)x & 0x7fffffff);
+}
+
+SPECIALIZED Vector square_root(Vector x)
+{
+    Vector root;
+    for (int i = 0; i < LANES; i++) /* which the compiler turns into one instruction */
+        root[i] = sqrtf(x[i]);
+    return root;
+}
+
+/* exp(x) = 2^n exp(r), with n = round(x / ln 2) and |r| at most ln 2 / 2. Saturates short of
+ * infinity and of the subnormal numbers. */
+SPECIALIZED Vector exponential(Vector x)
+{
+    const float rounder = 0x1.8p23f; /* adding this leaves an integer in the low bits */
+    const float ln2_high = 0x1.62e4p-1f, ln2_low = 0x1.7f7d1cp-20f;
+    x = -maximum(splat(-88), -maximum(splat(-87), x));
+
+    Vector shifted = x * (float)M_LOG2E + rounder, n = shifted - rounder;
+    Vector r = x - n * ln2_high - n * ln2_low;
+    Vector series = splat(1.0f / 720);
+    series = series * r + 1.0f / 120;
+    series = series * r + 1.0f / 24;
+    series = series * r + 1.0f / 6;
+    series = series * r + 0.5f;
+    series = series * r + 1;
+    series = series * r + 1;
+    return series * (Vector)(((Bits)shifted + 127) << 23);
+}
+
+/* log((1 + s) / (1 - s)), for |s| up to a third. */
+SPECIALIZED Vector log_of_ratio(Vector s)
+{
+    Vector series = splat(2.0f / 13);
+    UNROLLED
+    for (int power = 11; power >= 1; power -= 2)
+        series = series * (s * s) + 2.0f / power;
+    return series * s;
+}
+
+/* x = 2^n m, with m between the square roots of a half and of two. */
+SPECIALIZED Vector logarithm(Vector x)
+{
+    Mask n = ((Mask)x - (Mask)splat((float)M_SQRT1_2)) >> 23;
+    Vector m = (Vector)((Bits)x - ((Bits)n << 23));
+    return __builtin_convertvector(n, Vector) * (float)M_LN2 + log_of_ratio((m - 1) / (m + 1));
+}
+
+SPECIALIZED Vector sigmoid(Vector x)
+{
+    return 1 / (1 + exponential(-x));
+}
+
+SPECIALIZED Vector softplus(Vector x)
+{
+    Vector small = exponential(-absolute(x));
+    return maximum(splat(0), x) + log_of_ratio(small / (2 + small));
+}

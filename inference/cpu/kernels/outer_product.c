@@ -1,0 +1,115 @@
+/* Products that sum over pixels: a dense convolution's weight gradient, and matmul's third form.
+ *
+ *     dW = patches(x)^T dy
+ *
+ * The result is small and the sum is long, so the pixels are cut into shards, each with a result of
+ * its own, and those are added at the end. A large result is shared out by panels instead. */
+#include "inference/cpu/kernels/gemm.h"
+#include "inference/cpu/kernels/patches.h"
+#include "inference/cpu/kernels/tables.h"
+
+enum {
+    BLOCK_PIXELS = 128,
+    MAX_SHARDS = 16,
+    SHARD_PIXELS = 512,       /* at least */
+    SHARD_ELEMENTS = 1 << 18, /* at most, in all of their results together */
+};
+
+typedef struct {
+    Convolution left;
+    size_t products;              /* one, or one for each frame */
+    size_t pixels, rows, columns; /* of each */
+    size_t shards, groups;
+} OuterProduct;
+
+static size_t result_size(const OuterProduct *product)
+{
+    return product->rows * product->columns;
+}
+
+/* A power of two, so that the usual numbers of cores get equal shares. */
+static size_t count_shards(const OuterProduct *product)
+{
+    size_t shards = 1;
+    while (2 * shards * product->products <= MAX_SHARDS &&
+           2 * shards * SHARD_PIXELS <= product->pixels &&
+           2 * shards * result_size(product) <= SHARD_ELEMENTS)
+        shards *= 2;
+    return shards;
+}
+
+static void prepare_outer_product(Stage *stage)
+{
+    const Node *node = stage->node;
+    const Convolution *conv = node_convolution(node);
+    OuterProduct *product = stage->setup = arena_alloc(stage->arena, sizeof *product);
+    product->left = conv ? *conv : pointwise_convolution(node->inputs[0]->shape, node->shape.c);
+    product->products = conv ? 1 : node->shape.n;
+    product->pixels = shape_pixels(product->left.output) / product->products;
+    product->rows = patch_length(&product->left);
+    product->columns = node->shape.c;
+    product->shards = count_shards(product);
+    product->groups = min_size(divide_up(stage->threads, product->products * product->shards),
+                               divide_up(product->columns, PANEL));
+
+    stage->shared_scratch = product->products * product->shards * result_size(product);
+    stage->thread_scratch =
+        BLOCK_PIXELS * (patch_stride(product->rows) + round_up(product->columns, PANEL));
+}
+
+static void multiply_task(void *context, size_t index, int thread)
+{
+    const Call *call = context;
+    const OuterProduct *product = call->setup;
+    size_t shard = index / product->groups; /* counted through all the products */
+    Span pixels =
+        share_of(product->products * product->pixels, product->products * product->shards, shard);
+    Span columns = panel_group(product->columns, product->groups, index % product->groups);
+
+    size_t stride = patch_stride(product->rows);
+    float *patches = call_scratch(call, thread), *panels = patches + BLOCK_PIXELS * stride;
+    float *result = call->shared_scratch + shard * result_size(product);
+    Gemm part = {{patches, 1, stride},
+                 panels,
+                 product->rows,
+                 .columns = columns,
+                 .bf16 = call->node->bf16,
+                 .c = {result},
+                 .c_stride = product->columns};
+
+    for (size_t first = pixels.begin; first < pixels.end; first += BLOCK_PIXELS) {
+        part.depth = min_size(pixels.end - first, BLOCK_PIXELS);
+        patches_gather(&product->left, call->in[0], (Span){first, first + part.depth}, patches);
+        if (part.bf16)
+            gemm_fold_bf16(patches, patches, part.depth, stride);
+        Matrix right = {call->in[1] + first * product->columns, product->columns, 1};
+        gemm_pack(panels, right, part.depth, columns, part.bf16);
+        gemm(&part);
+        part.c.addend = result;
+    }
+}
+
+static void add_shards_task(void *context, size_t index, int thread)
+{
+    (void)thread;
+    const Call *call = context;
+    const OuterProduct *product = call->setup;
+    size_t size = result_size(product), pieces = divide_up(size, TASK_ELEMENTS),
+           which = index / pieces;
+    add_up(sink_of(call, which * size), call->shared_scratch + which * product->shards * size,
+           product->shards, size, piece_of(size, TASK_ELEMENTS, index % pieces));
+}
+
+static void run_outer_product(Call *call)
+{
+    const OuterProduct *product = call->setup;
+    call_in_parallel(call, product->products * product->shards * product->groups, multiply_task);
+    size_t pieces = divide_up(result_size(product), TASK_ELEMENTS);
+    call_in_parallel(call, product->products * pieces, add_shards_task);
+}
+
+const Kernel AT_LEVEL(outer_product_kernels)[] = {
+    {&convolution_weight_gradient_op, run_outer_product, prepare_outer_product},
+    {&matmul_op, run_outer_product, prepare_outer_product},
+    {0},
+};

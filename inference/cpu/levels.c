@@ -1,0 +1,39 @@
+/* Which kernel sets there are, and which of them this processor can run. */
+#include <string.h>
+
+#include "inference/cpu/cpu.h"
+
+extern const KernelSet kernel_set_portable, kernel_set_avx2, kernel_set_avx512,
+    kernel_set_avx512bf16;
+
+size_t cpu_levels(CpuLevel levels[MAX_CPU_LEVELS])
+{
+    size_t count = 0;
+#ifdef __x86_64__
+    bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    bool avx512 = avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+                  __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq");
+    bool bf16 = avx512 && __builtin_cpu_supports("avx512bf16");
+    levels[count++] = (CpuLevel){&kernel_set_avx512bf16, bf16 ? NULL : "AVX-512 BF16"};
+    levels[count++] = (CpuLevel){&kernel_set_avx512, avx512 ? NULL : "AVX-512"};
+    levels[count++] = (CpuLevel){&kernel_set_avx2, avx2 ? NULL : "AVX2 with FMA"};
+#endif
+    levels[count++] = (CpuLevel){&kernel_set_portable, NULL};
+    return count;
+}
+
+const KernelSet *cpu_choose_kernels(Error *error)
+{
+    const char *wanted = getenv("POLYPD_KERNELS");
+    bool any = !wanted || !*wanted;
+    CpuLevel levels[MAX_CPU_LEVELS];
+    for (size_t i = 0, count = cpu_levels(levels); i < count; i++) {
+        if (!levels[i].missing && (any || strcmp(wanted, levels[i].kernels->name) == 0))
+            return levels[i].kernels;
+    }
+    error_set(error, ERROR_USAGE,
+              "POLYPD_KERNELS: '%s' names no kernels that this processor runs; without it, "
+              "`polypd doctor` lists them",
+              wanted);
+    return NULL;
+}
