@@ -1,0 +1,64 @@
+/* The layers that architectures are written in.
+ *
+ * A layer names its tensors of state within the current scope, such as "trunk.blocks.0.1.conv". The
+ * first build of a model creates and initialises them; every later one finds them. */
+#pragma once
+
+#include "inference/ops/ops.h"
+#include "models/model.h"
+
+#define TRUNK_SCOPE "trunk"
+
+/* A norm's running moments, and this batch's, for the trainer to blend into them. */
+typedef struct {
+    Node *running, *of_batch;
+} Statistic;
+
+struct Net {
+    Graph *graph;
+    const State *state;
+
+    State *new_state; /* the same, while it is being created */
+    uint64_t seed;
+
+    bool training;     /* norms use the moments of the batch ... */
+    bool frozen_trunk; /* ... except in the trunk */
+    Statistic *statistics;
+    size_t statistic_count;
+
+    char scope[128];
+};
+
+/* Starts the model's graph, and adds its input and its network. The caller takes the graph. */
+Heads net_build(Net *net, const Model *model, int batch);
+
+/* Opens a scope within the current one, until the matching net_leave. */
+size_t net_enter(Net *net, const char *format, ...) PRINTF_LIKE(2);
+void net_leave(Net *net, size_t outer);
+
+bool is_trunk_name(const char *name);
+
+typedef struct {
+    int channels;
+    int size, stride; /* 0 means 1; the padding keeps the size at stride 1 */
+    bool depthwise;   /* and then the channels are the input's */
+    bool bias;
+} Layer;
+
+Node *net_convolution(Net *net, const char *name, Node *x, Layer layer);
+
+/* For a layer that is applied more than once. */
+Node *net_weights(Net *net, const char *name, Shape shape);
+
+typedef enum {
+    LINEAR,
+    RELU,
+} Activation;
+
+Node *net_batch_norm(Net *net, const char *name, Node *x, Activation activation);
+
+/* "conv" and "bn", in a scope of that name. */
+Node *net_convolution_norm(Net *net, const char *name, Node *x, Layer layer, Activation activation);
+
+/* Scales each channel by a learned factor that starts at zero. */
+Node *net_gain(Net *net, const char *name, Node *x);
