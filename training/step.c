@@ -1,0 +1,93 @@
+#include "training/step.h"
+
+#include <string.h>
+
+#include "models/net.h"
+#include "training/losses.h"
+#include "training/optimizer.h"
+
+struct Step {
+    const Model *model;
+    StepOptions options;
+    Plan *plan;
+    Workspace *workspace;
+};
+
+static Graph *build_graph(Model *model, const StepOptions *options)
+{
+    Net net = {.training = true, .frozen_trunk = options->trunk_rate == 0};
+    Heads heads = net_build(&net, model, options->batch);
+    Graph *graph = net.graph;
+
+    /* Half the input's size is fine enough to place an outline, at a quarter of the cost. */
+    Shape mask_shape = {options->batch, model->input_size / 2, model->input_size / 2, 1};
+    Node *masks = graph_input(graph, "masks", mask_shape, TYPE_FLOAT);
+    Node *has_mask = graph_input(graph, "has_mask", (Shape){options->batch, 1, 1, 1}, TYPE_FLOAT);
+    Node *of_mask = structure_loss(heads.logits, masks, has_mask);
+
+    Shape depth_shape = (heads.log_depth ? heads.log_depth : heads.logits)->shape;
+    Node *depths = graph_input(graph, "depths", depth_shape, TYPE_FLOAT);
+    Node *of_depth = heads.log_depth ? depth_loss(heads.log_depth, depths) : graph_scalar(graph, 0);
+
+    Node *loss = op_add(of_mask, op_affine(of_depth, options->depth_weight, 0));
+    graph_output(graph, "loss", loss);
+    graph_output(graph, "mask_loss", of_mask);
+    graph_output(graph, "depth_loss", of_depth);
+    graph_output(graph, "gradient_norm", optimizer_build(&net, &model->state, loss, options));
+    free(net.statistics);
+    return graph;
+}
+
+Step *step_create(Model *model, const StepOptions *options, const Device *device)
+{
+    Plan *plan = plan_compile(build_graph(model, options), device);
+    Step *step = xmalloc(sizeof *step);
+    *step = (Step){model, *options, plan, workspace_create(plan)};
+    return step;
+}
+
+void step_free(Step *step)
+{
+    if (!step)
+        return;
+    workspace_free(step->workspace);
+    plan_free(step->plan);
+    free(step);
+}
+
+Batch step_batch(Step *step)
+{
+    return (Batch){
+        .count = step->options.batch,
+        .image_size = step->model->input_size,
+        .mask_size = plan_shape(step->plan, "masks").w,
+        .depth_size = plan_shape(step->plan, "depths").w,
+        .images = workspace_input(step->workspace, "image"),
+        .masks = workspace_input(step->workspace, "masks"),
+        .has_mask = workspace_input(step->workspace, "has_mask"),
+        .depths = workspace_input(step->workspace, "depths"),
+    };
+}
+
+StepResult step_run(Step *step, StepSchedule schedule)
+{
+    optimizer_schedule(step->workspace, &step->options, schedule);
+    workspace_run(step->workspace);
+    return (StepResult){
+        .loss = *workspace_output(step->workspace, "loss"),
+        .mask_loss = *workspace_output(step->workspace, "mask_loss"),
+        .depth_loss = *workspace_output(step->workspace, "depth_loss"),
+        .gradient_norm = *workspace_output(step->workspace, "gradient_norm"),
+    };
+}
+
+Model *step_averaged_model(const Step *step)
+{
+    Model *averaged = model_create(step->model->architecture, step->model->input_size, 0);
+    for (size_t i = 0; i < averaged->state.count; i++) {
+        Tensor *tensor = averaged->state.tensors[i];
+        const Tensor *average = optimizer_average(&step->model->state, tensor->name);
+        memcpy(tensor->values, average->values, shape_size(tensor->shape) * sizeof(float));
+    }
+    return averaged;
+}
