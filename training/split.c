@@ -12,7 +12,7 @@ enum {
     /* In bits. Frames that follow each other in a folder are often from one video, so they need
      * less evidence. */
     COPY_DISTANCE = 6,
-    NEIGHBOUR_DISTANCE = 20,
+    NEIGHBOUR_DISTANCE = 24,
 };
 
 static void make_thumbnail(const Example *example, float cells[GRID][GRID])

@@ -263,7 +263,7 @@ static void test_the_split_keeps_near_copies_together(void **state)
         assert_int_equal(held_out[i], held_out[i - i % TAKES]);
         held += held_out[i];
     }
-    assert_int_equal(held, COUNT / 4);
+    assert_in_range(held, COUNT / 4, COUNT / 4 + TAKES);
 
     split_choose(examples, TAKES, 0.5, held_out);
     assert_false(held_out[0] || held_out[1] || held_out[2]);
