@@ -100,6 +100,8 @@ static int show_outcome(const Arguments *arguments, const TrainingOutcome *outco
     const Model *model = outcome->model;
     bool already = outcome->end == TRAINING_ALREADY_FINISHED;
     json_auto_t *provenance = json_loads(model->provenance, 0, NULL);
+    if (!already)
+        log_info("the steps took %.1f s in all", outcome->seconds);
     show_scores(json_object_get(provenance, "validation"));
     log_info("%s %s, version %s", already ? "this run is already done:" : "wrote", arguments->out,
              model->version);

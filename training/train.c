@@ -230,6 +230,7 @@ static bool measure_bf16_cost(Trainer *trainer, Model *model, Error *error)
     return ok;
 }
 
+/* It holds no times, so that a run made again gives the same file. */
 static char *describe_provenance(const Trainer *trainer)
 {
     const Tally *tally = &trainer->loop.tally;
@@ -241,8 +242,8 @@ static char *describe_provenance(const Trainer *trainer)
                                json_number_or_null(tally->start_dice));
 
     json_auto_t *provenance = json_pack(
-        "{ss sO si sf sf so? so?}", "trainer", "polypd " POLYPD_VERSION, "run", trainer->run,
-        "steps", tally->steps, "seconds", round(tally->seconds), "last_epoch_loss",
+        "{ss sO si sf so? so?}", "trainer", "polypd " POLYPD_VERSION, "run", trainer->run, "steps",
+        tally->steps, "last_epoch_loss",
         tally->loss_sum / feeder_steps_per_epoch(trainer->loop.feeder), "validation", validation,
         "start", start && start->provenance ? json_loads(start->provenance, 0, NULL) : NULL);
     return json_dumps(provenance, JSON_COMPACT);
@@ -312,6 +313,7 @@ bool training_run(const TrainingRequest *request, const TrainingObserver *observ
     bool ok = train(&trainer, &outcome->end, error);
     if (ok) {
         outcome->model = trainer.finished;
+        outcome->seconds = trainer.loop.tally.seconds;
         trainer.finished = NULL;
     }
     trainer_free(&trainer);

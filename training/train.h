@@ -53,7 +53,8 @@ typedef enum {
 
 typedef struct {
     TrainingEnd end;
-    Model *model; /* what the weight file holds, for the caller to free; NULL if stopped */
+    Model *model;   /* what the weight file holds, for the caller to free; NULL if stopped */
+    double seconds; /* spent on steps, over all sittings; 0 if the run was already finished */
 } TrainingOutcome;
 
 /* Bad files are added to `problems`: show those, then the error. */
