@@ -1,0 +1,43 @@
+"""Weight files as docs/weights.md describes them, written without our code."""
+
+import hashlib
+
+from safetensors import safe_open
+from safetensors.numpy import load_file, save_file
+
+TRUNK = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
+
+CHECKED_KEYS = (
+    "format",
+    "format_version",
+    "architecture",
+    "input_size",
+    "version",
+    "bf16_dice_cost",
+    "provenance",
+)
+
+
+def text(value):
+    return value.encode() + b"\0"
+
+
+def digest(parts):
+    return hashlib.blake2b(b"".join(parts), digest_size=32).hexdigest()[:12]
+
+
+def with_hashes(tensors, metadata):
+    parts = [text(metadata["architecture"]), text(metadata["input_size"])]
+    parts += [text(name) + tensors[name].tobytes() for name in sorted(tensors)]
+    metadata = metadata | {"version": digest(parts)}
+    return metadata | {"checksum": digest(text(metadata[key]) for key in CHECKED_KEYS)}
+
+
+def read(path):
+    with safe_open(path, "numpy") as file:
+        return load_file(path), file.metadata()
+
+
+def write(path, tensors, metadata):
+    save_file(tensors, path, with_hashes(tensors, metadata))
+    return path
