@@ -1,0 +1,179 @@
+/* Shapes are odd on purpose. Each kernel gets tails shorter than a vector, whole and broken tiles,
+ * and at least one case large enough to be shared among threads. */
+#include "tests/unit/op_cases.h"
+
+static Node *unary(const OpCase *test, Node *const in[])
+{
+    return test->unary(in[0]);
+}
+
+static Node *binary(const OpCase *test, Node *const in[])
+{
+    return test->binary(in[0], in[1]);
+}
+
+static Node *scale_and_shift(Node *x)
+{
+    return op_affine(x, -1.5f, 0.25f);
+}
+
+static Node *standardize(Node *image)
+{
+    return op_standardize(image, (Standardization){{0.5f, 0.4f, 0.3f}, {0.2f, 0.3f, 0.25f}});
+}
+
+static Node *expand_like(Node *x, Node *like)
+{
+    return op_expand(x, like->shape);
+}
+
+static Node *sum_like(Node *x, Node *like)
+{
+    return op_sum(x, like->shape);
+}
+
+static Node *sum_products(const OpCase *test, Node *const in[])
+{
+    return op_sum_products(in[0], in[1], test->shapes[2]);
+}
+
+static Node *mean_max(const OpCase *test, Node *const in[])
+{
+    return op_mean_max(in[0], test->a);
+}
+
+static Node *convolution(const OpCase *test, Node *const in[])
+{
+    int stride = test->a, padding = test->b;
+    return op_convolution(in[0], in[1], in[2], stride, padding);
+}
+
+static Node *matmul(const OpCase *test, Node *const in[])
+{
+    return op_matmul(in[0], in[1], test->a);
+}
+
+static Node *training_norm(const OpCase *test, Node *const in[])
+{
+    bool relu = test->a;
+    return op_batch_norm(in[0], in[1], op_moments(in[0]), relu);
+}
+
+/* The moments pass through a step, which stops their gradient and keeps the variance positive. */
+static Node *frozen_norm(const OpCase *test, Node *const in[])
+{
+    bool relu = test->a;
+    return op_batch_norm(in[0], in[1], op_affine(op_step(in[2]), 0.5f, 0.25f), relu);
+}
+
+static Node *resize(const OpCase *test, Node *const in[])
+{
+    return op_resize(in[0], test->a, test->b);
+}
+
+static Node *box_blur(const OpCase *test, Node *const in[])
+{
+    return op_box_blur(in[0], test->a);
+}
+
+static Node *blend(const OpCase *test, Node *const in[])
+{
+    (void)test;
+    return op_blend(in[0], in[1], in[2]);
+}
+
+static Node *adamw(const OpCase *test, Node *const in[])
+{
+    (void)test;
+    return op_adamw(in[0], in[1], in[2], in[3], (AdamW){0.5f, 0.1f});
+}
+
+/* clang-format off */
+#define SMALL {2, 3, 5, 7}
+#define LARGE {3, 11, 13, 37}
+#define SCALAR {1, 1, 1, 1}
+
+const OpCase op_cases[] = {
+    {"affine", unary, {LARGE}, .unary = scale_and_shift},
+    {"relu", unary, {LARGE}, .unary = op_relu},
+    {"step", unary, {SMALL}, .unary = op_step},
+    {"abs", unary, {SMALL}, .unary = op_abs},
+    {"sigmoid", unary, {SMALL}, .unary = op_sigmoid},
+    {"sigmoid, saturated", unary, {SMALL}, .unary = op_sigmoid, .domain = WIDE},
+    {"softplus", unary, {SMALL}, .unary = op_softplus},
+    {"softplus, saturated", unary, {SMALL}, .unary = op_softplus, .domain = WIDE},
+    {"exp", unary, {SMALL}, .unary = op_exp},
+    {"log", unary, {SMALL}, .unary = op_log, .domain = POSITIVE},
+    {"sqrt", unary, {SMALL}, .unary = op_sqrt, .domain = POSITIVE},
+
+    {"add", binary, {LARGE, LARGE}, .binary = op_add},
+    {"add a bias", binary, {SMALL, {1, 1, 1, 7}}, .binary = op_add},
+    {"subtract from a scalar", binary, {SCALAR, SMALL}, .binary = op_subtract},
+    {"multiply scalars", binary, {SCALAR, SCALAR}, .binary = op_multiply},
+    {"multiply by a map", binary, {LARGE, {3, 11, 13, 1}}, .binary = op_multiply},
+    {"multiply by channels", binary, {LARGE, {3, 1, 1, 37}}, .binary = op_multiply},
+    {"multiply crosswise", binary, {{2, 1, 5, 1}, {1, 3, 1, 19}}, .binary = op_multiply},
+    {"divide", binary, {SMALL, {2, 1, 1, 1}}, .binary = op_divide, .domain = POSITIVE},
+    {"expand", binary, {{2, 1, 5, 1}, SMALL}, .binary = expand_like},
+
+    {"sum all", binary, {LARGE, SCALAR}, .binary = sum_like},
+    {"sum channels", binary, {LARGE, {3, 11, 13, 1}}, .binary = sum_like},
+    {"sum pixels and frames", binary, {LARGE, {1, 1, 1, 37}}, .binary = sum_like},
+    {"sum products by frame", sum_products, {SMALL, SMALL, {2, 1, 1, 1}}},
+    {"sum products by channel", sum_products, {LARGE, LARGE, {3, 1, 1, 37}}},
+    {"pool channels", mean_max, {LARGE}, OVER_CHANNELS},
+    {"pool 32 channels", mean_max, {{2, 19, 15, 32}}, OVER_CHANNELS},
+    {"pool tied channels", mean_max, {SMALL}, OVER_CHANNELS, .domain = TIED},
+    {"pool pixels", mean_max, {LARGE}, OVER_PIXELS},
+    {"pool tied pixels", mean_max, {SMALL}, OVER_PIXELS, .domain = TIED},
+    {"pool the pixels of a map", mean_max, {{2, 5, 7, 1}}, OVER_PIXELS},
+
+    {"standardize", unary, {{2, 41, 43, 3}}, .unary = standardize, .domain = BYTES},
+    {"stretch", unary, {{3, 9, 7, 1}}, .unary = op_stretch},
+    {"softmax", unary, {LARGE}, .unary = op_softmax},
+    {"softmax, saturated", unary, {SMALL}, .unary = op_softmax, .domain = WIDE},
+
+    /* Input, weights and perhaps a bias; stride and padding. */
+    {"1x1", convolution, {{2, 9, 7, 19}, {1, 1, 19, 53}, {1, 1, 1, 53}}, 1, 0},
+    {"1x1, many pixels", convolution, {{3, 23, 17, 16}, {1, 1, 16, 17}}, 1, 0},
+    {"1x1, few pixels", convolution, {{1, 3, 3, 97}, {1, 1, 97, 131}}, 1, 0},
+    {"1x1, whole vectors", convolution, {{2, 8, 8, 64}, {1, 1, 64, 96}}, 1, 0},
+    {"1x1 to one map", convolution, {LARGE, {1, 1, 37, 1}, SCALAR}, 1, 0},
+    {"1x1, strided", convolution, {{2, 7, 6, 17}, {1, 1, 17, 18}}, 2, 0},
+    {"3x3", convolution, {{2, 9, 10, 17}, {3, 3, 17, 35}, {1, 1, 1, 35}}, 1, 1},
+    {"3x3, whole vectors", convolution, {{2, 9, 11, 32}, {3, 3, 32, 16}}, 1, 1},
+    {"3x3, strided", convolution, {{3, 19, 18, 16}, {3, 3, 16, 21}}, 2, 1},
+    {"3x3, strided, whole vectors", convolution, {{2, 10, 13, 32}, {3, 3, 32, 32}}, 2, 1},
+    {"3x3 on an image", convolution, {{2, 33, 35, 3}, {3, 3, 3, 32}}, 2, 1},
+    {"3x3 on a map", convolution, {{2, 5, 5, 1}, {3, 3, 1, 9}, {1, 1, 1, 9}}, 1, 1},
+    {"3x3 on one pixel", convolution, {{1, 1, 1, 16}, {3, 3, 16, 16}}, 1, 1},
+    {"3x3, wide", convolution, {{1, 4, 5, 65}, {3, 3, 65, 67}, {1, 1, 1, 67}}, 1, 1},
+    {"4x2, unpadded", convolution, {{1, 11, 9, 5}, {4, 2, 5, 6}}, 3, 0},
+    {"7x7 to one map", convolution, {{3, 21, 19, 2}, {7, 7, 2, 1}, SCALAR}, 1, 3},
+    {"7x7 on a smaller map", convolution, {{1, 2, 3, 2}, {7, 7, 2, 1}}, 1, 3},
+    {"depthwise 3x3", convolution, {LARGE, {3, 3, 1, 37}, {1, 1, 1, 37}}, 1, 1},
+    {"depthwise 5x5", convolution, {{2, 8, 8, 48}, {5, 5, 1, 48}}, 1, 2},
+    {"depthwise 5x5, strided", convolution, {{2, 18, 17, 19}, {5, 5, 1, 19}}, 2, 2},
+
+    {"A B", matmul, {LARGE, {3, 1, 37, 21}}, MATMUL_AB},
+    {"A B^T", matmul, {{1, 3, 2, 9}, {1, 1, 35, 9}}, MATMUL_A_BT},
+    {"A^T B", matmul, {{2, 35, 31, 9}, {2, 35, 31, 33}}, MATMUL_AT_B},
+
+    {"norm", training_norm, {{3, 17, 19, 21}, {1, 1, 2, 21}}, false},
+    {"norm and ReLU", training_norm, {SMALL, {1, 1, 2, 7}}, true},
+    {"norm, whole vectors", training_norm, {{2, 5, 3, 96}, {1, 1, 2, 96}}, true},
+    {"frozen norm", frozen_norm, {SMALL, {1, 1, 2, 7}, {1, 1, 2, 7}}, true},
+
+    {"enlarge twice", resize, {{2, 5, 7, 35}}, 10, 14},
+    {"enlarge unevenly", resize, {{2, 3, 4, 5}}, 13, 29},
+    {"enlarge a map", resize, {{2, 9, 11, 1}}, 18, 22},
+    {"shrink", resize, {{2, 24, 16, 19}}, 3, 2},
+    {"shrink a map unevenly", resize, {{2, 41, 37, 1}}, 3, 2},
+    {"box blur", box_blur, {{2, 9, 23, 1}}, 9},
+
+    {"blend", blend, {LARGE, LARGE, SCALAR}, .writes_state = true},
+    {"adamw", adamw, {LARGE, LARGE, LARGE, {1, 1, 1, SCHEDULE_LENGTH}}, .domain = POSITIVE,
+     .writes_state = true},
+    {0},
+};
+/* clang-format on */
