@@ -15,7 +15,7 @@ typedef struct {
     uint32_t value;
 } Foreground;
 
-/* Reads "auto", a number, "#rrggbb" (or "rrggbb" if it has a letter), "r,g,b", or a name such as
+/* Reads "auto", a number of up to five digits, "#rrggbb", "rrggbb", "r,g,b", or a name such as
  * "black" or "red". Anything else is ERROR_USAGE. */
 bool foreground_parse(const char *text, Foreground *foreground, Error *error);
 

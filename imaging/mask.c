@@ -1,0 +1,112 @@
+#include "imaging/mask.h"
+
+#include <assert.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/numbers.h"
+
+void mask_add_run(Mask *mask, int y, int start, int end)
+{
+    if (start >= end)
+        return;
+    assert(y >= 0 && y < mask->size.height && start >= 0 && end <= mask->size.width);
+    if (mask->count > 0) {
+        Run *last = &mask->runs[mask->count - 1];
+        assert(y > last->y || (y == last->y && start >= last->start));
+        if (y == last->y && start <= last->end) {
+            last->end = max_int(last->end, end);
+            return;
+        }
+    }
+    APPEND(mask->runs, mask->count) = (Run){y, start, end};
+}
+
+static int skip_zeros(const uint8_t *row, int x, int width)
+{
+    static const uint8_t zeros[16];
+    while (x + (int)sizeof zeros <= width && memcmp(row + x, zeros, sizeof zeros) == 0)
+        x += sizeof zeros;
+    while (x < width && row[x] == 0)
+        x++;
+    return x;
+}
+
+void mask_add_row(Mask *mask, int y, const uint8_t *row)
+{
+    int width = mask->size.width;
+    int start = skip_zeros(row, 0, width);
+    while (start < width) {
+        const uint8_t *zero = memchr(row + start, 0, width - start);
+        int end = zero ? (int)(zero - row) : width;
+        mask_add_run(mask, y, start, end);
+        start = skip_zeros(row, end, width);
+    }
+}
+
+void mask_free(Mask *mask)
+{
+    free(mask->runs);
+    *mask = (Mask){mask->size};
+}
+
+Mask mask_from_pixels(const uint8_t *pixels, Size size)
+{
+    Mask mask = {size};
+    for (int y = 0; y < size.height; y++)
+        mask_add_row(&mask, y, pixels + (size_t)y * size.width);
+    return mask;
+}
+
+void mask_to_pixels(const Mask *mask, uint8_t *pixels)
+{
+    memset(pixels, 0, size_pixels(mask->size));
+    for (size_t i = 0; i < mask->count; i++) {
+        Run run = mask->runs[i];
+        memset(pixels + (size_t)run.y * mask->size.width + run.start, 255, run.end - run.start);
+    }
+}
+
+Mask mask_copy(const Mask *mask)
+{
+    return mask_union(mask, &(Mask){mask->size});
+}
+
+static bool comes_before(Run a, Run b)
+{
+    return a.y < b.y || (a.y == b.y && a.start < b.start);
+}
+
+Mask mask_union(const Mask *a, const Mask *b)
+{
+    assert(size_equal(a->size, b->size));
+    Mask both = {a->size};
+    size_t i = 0, j = 0;
+    while (i < a->count || j < b->count) {
+        bool from_a = j == b->count || (i < a->count && comes_before(a->runs[i], b->runs[j]));
+        Run run = from_a ? a->runs[i++] : b->runs[j++];
+        mask_add_run(&both, run.y, run.start, run.end);
+    }
+    return both;
+}
+
+size_t mask_area(const Mask *mask)
+{
+    size_t area = 0;
+    for (size_t i = 0; i < mask->count; i++)
+        area += mask->runs[i].end - mask->runs[i].start;
+    return area;
+}
+
+Rect mask_box(const Mask *mask)
+{
+    if (mask->count == 0)
+        return (Rect){0};
+    int left = mask->size.width, right = 0;
+    for (size_t i = 0; i < mask->count; i++) {
+        left = min_int(left, mask->runs[i].start);
+        right = max_int(right, mask->runs[i].end);
+    }
+    int top = mask->runs[0].y, bottom = mask->runs[mask->count - 1].y + 1;
+    return (Rect){left, top, right - left, bottom - top};
+}
