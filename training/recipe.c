@@ -150,6 +150,16 @@ static bool assign(Parser *parser, const char *name, const char *text, Error *er
     return true;
 }
 
+/* Quotes come from the habit of TOML and YAML. */
+static char *unquote(char *text)
+{
+    size_t length = strlen(text);
+    if (length < 2 || !strchr("\"'", text[0]) || text[length - 1] != text[0])
+        return text;
+    text[length - 1] = '\0';
+    return text + 1;
+}
+
 static bool parse_line(Parser *parser, char *line, Error *error)
 {
     *strchrnul(line, '#') = '\0';
@@ -159,7 +169,7 @@ static bool parse_line(Parser *parser, char *line, Error *error)
     if (!equals)
         return failure(error, ERROR_USAGE, "expected `key = value`, not '%s'", line);
     *equals = '\0';
-    return assign(parser, g_strstrip(line), g_strstrip(equals + 1), error);
+    return assign(parser, g_strstrip(line), unquote(g_strstrip(equals + 1)), error);
 }
 
 /* UTF-8 with plain spaces, from whatever an editor saved. Bytes that are not text become U+FFFD,
@@ -171,16 +181,15 @@ static char *decode(Bytes bytes)
     g_autofree char *narrow =
         wide ? g_convert(data, bytes.size, "UTF-8", "UTF-16", NULL, &bytes.size, NULL) : NULL;
     g_autofree char *valid = g_utf8_make_valid(narrow ? narrow : data, bytes.size);
-    const char *mark = "\xef\xbb\xbf";
-    return g_utf8_normalize(valid + (g_str_has_prefix(valid, mark) ? strlen(mark) : 0), -1,
-                            G_NORMALIZE_NFKC);
+    g_autoptr(GRegex) blank = g_regex_new("[\\h\\x{feff}]", 0, 0, NULL);
+    return g_regex_replace_literal(blank, valid, -1, 0, " ", 0, NULL);
 }
 
 bool recipe_parse(Bytes text, Recipe *recipe, Error *error)
 {
     *recipe = recipe_default();
     g_autofree char *decoded = decode(text);
-    if (!*decoded)
+    if (!*g_strchomp(decoded))
         return failure(error, ERROR_USAGE, "the recipe is empty");
     g_auto(GStrv) lines = g_regex_split_simple("\r\n|\r|\n", decoded, 0, 0);
 

@@ -19,6 +19,7 @@ static void test_files_as_editors_save_them(void **state)
     const Bytes spellings[] = {
         TEXT("batch = 12\nrate = 0.002\n"),
         TEXT("batch=12\nrate=2e-3"),
+        TEXT("batch = '12'\nrate = \"0.002\" # quoted\nschedule = \"cosine\""),
         TEXT("\xef\xbb\xbf"
              "batch = 12\r\nrate = 0.002\r\n"),
         TEXT("batch = 12\rrate = 0.002\r"),
@@ -57,7 +58,10 @@ static void test_mistakes_name_their_line(void **state)
         {TEXT("batch = 1e99"), "line 1: batch must be a whole number"},
         {TEXT("batch = 4\0 8"), "line 1: batch must be a whole number"},
         {TEXT("schedule = step"), "line 1: schedule must be one of cosine, linear, constant"},
+        {TEXT("epochs = 10\xc2\xb2"), "line 1: epochs must be a whole number"},
+        {TEXT("batch = \"4"), "line 1: batch must be a whole number"},
         {TEXT(""), "the recipe is empty"},
+        {TEXT("\xef\xbb\xbf \r\n"), "the recipe is empty"},
         {TEXT("batch: 4"), "line 1: expected `key = value`"},
         {TEXT("batch = 4\ndepth_places = 4"), "depth_places (4) must be less than batch (4)"},
     };
