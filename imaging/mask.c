@@ -32,16 +32,20 @@ static int skip_zeros(const uint8_t *row, int x, int width)
     return x;
 }
 
+void mask_add_part_of_row(Mask *mask, Run part, const uint8_t *row)
+{
+    int start = skip_zeros(row, part.start, part.end);
+    while (start < part.end) {
+        const uint8_t *zero = memchr(row + start, 0, part.end - start);
+        int end = zero ? (int)(zero - row) : part.end;
+        mask_add_run(mask, part.y, start, end);
+        start = skip_zeros(row, end, part.end);
+    }
+}
+
 void mask_add_row(Mask *mask, int y, const uint8_t *row)
 {
-    int width = mask->size.width;
-    int start = skip_zeros(row, 0, width);
-    while (start < width) {
-        const uint8_t *zero = memchr(row + start, 0, width - start);
-        int end = zero ? (int)(zero - row) : width;
-        mask_add_run(mask, y, start, end);
-        start = skip_zeros(row, end, width);
-    }
+    mask_add_part_of_row(mask, (Run){y, 0, mask->size.width}, row);
 }
 
 void mask_free(Mask *mask)
@@ -72,22 +76,34 @@ Mask mask_copy(const Mask *mask)
     return mask_union(mask, &(Mask){mask->size});
 }
 
-static bool comes_before(Run a, Run b)
-{
-    return a.y < b.y || (a.y == b.y && a.start < b.start);
-}
-
 Mask mask_union(const Mask *a, const Mask *b)
 {
     assert(size_equal(a->size, b->size));
     Mask both = {a->size};
     size_t i = 0, j = 0;
     while (i < a->count || j < b->count) {
-        bool from_a = j == b->count || (i < a->count && comes_before(a->runs[i], b->runs[j]));
+        bool from_a = j == b->count || (i < a->count && run_comes_before(a->runs[i], b->runs[j]));
         Run run = from_a ? a->runs[i++] : b->runs[j++];
         mask_add_run(&both, run.y, run.start, run.end);
     }
     return both;
+}
+
+Mask mask_intersection(const Mask *a, const Mask *b)
+{
+    assert(size_equal(a->size, b->size));
+    Mask shared = {a->size};
+    size_t i = 0, j = 0;
+    while (i < a->count && j < b->count) {
+        Run p = a->runs[i], q = b->runs[j];
+        if (p.y == q.y)
+            mask_add_run(&shared, p.y, max_int(p.start, q.start), min_int(p.end, q.end));
+        if (p.y < q.y || (p.y == q.y && p.end < q.end))
+            i++;
+        else
+            j++;
+    }
+    return shared;
 }
 
 size_t mask_area(const Mask *mask)
@@ -109,4 +125,16 @@ Rect mask_box(const Mask *mask)
     }
     int top = mask->runs[0].y, bottom = mask->runs[mask->count - 1].y + 1;
     return (Rect){left, top, right - left, bottom - top};
+}
+
+size_t *mask_index_rows(const Mask *mask)
+{
+    size_t *index = xcalloc(mask->size.height + 1, sizeof *index);
+    size_t run = 0;
+    for (int y = 0; y <= mask->size.height; y++) {
+        while (run < mask->count && mask->runs[run].y < y)
+            run++;
+        index[y] = run;
+    }
+    return index;
 }

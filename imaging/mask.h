@@ -13,6 +13,17 @@ typedef struct {
     int y, start, end;
 } Run;
 
+/* In reading order. */
+static inline bool run_comes_before(Run a, Run b)
+{
+    return a.y < b.y || (a.y == b.y && a.start < b.start);
+}
+
+static inline Run run_moved(Run run, int right, int down)
+{
+    return (Run){run.y + down, run.start + right, run.end + right};
+}
+
 /* Runs are in reading order, and those of one row neither overlap nor touch. `(Mask){size}` is an
  * empty mask. Masks that are returned belong to the caller. */
 typedef struct {
@@ -27,6 +38,7 @@ void mask_add_run(Mask *mask, int y, int start, int end);
 
 /* Adds the bytes of the next row that are not zero. */
 void mask_add_row(Mask *mask, int y, const uint8_t *row);
+void mask_add_part_of_row(Mask *mask, Run part, const uint8_t *row);
 
 /* Leaves an empty mask of the same size. */
 void mask_free(Mask *mask);
@@ -36,7 +48,13 @@ Mask mask_from_pixels(const uint8_t *pixels, Size size);
 void mask_to_pixels(const Mask *mask, uint8_t *pixels);
 
 Mask mask_copy(const Mask *mask);
-Mask mask_union(const Mask *a, const Mask *b); /* of one size */
+
+/* Of two masks of one size. */
+Mask mask_union(const Mask *a, const Mask *b);
+Mask mask_intersection(const Mask *a, const Mask *b);
 
 size_t mask_area(const Mask *mask);
 Rect mask_box(const Mask *mask); /* all zeros for an empty mask */
+
+/* An index of the rows, to be freed: those of row y are runs index[y] to index[y + 1] - 1. */
+size_t *mask_index_rows(const Mask *mask);

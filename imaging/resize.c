@@ -1,55 +1,13 @@
-/* One filter does both jobs. A target pixel is the mean of the source over a box around its centre,
- * as wide as the target pixel or as a source pixel, whichever is more. The first is area averaging,
- * and the second comes out as bilinear interpolation.
- *
- * The filter is separable. Source rows are blended first, since that pass reads the most and is a
+/* The filter is separable. Source rows are blended first, since that pass reads the most and is a
  * plain vector loop; the pass along the blended row then runs once for each target row. */
 #include "imaging/resize.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/vectorize.h"
-
-/* Along one axis, target pixel i is the weighted sum of `taps` source pixels from first[i] on. */
-typedef struct {
-    int count, taps;
-    int *first;
-    float *weights; /* [count, taps] */
-    int start, end; /* the source pixels that are read at all */
-} Filter;
-
-static Filter filter_create(int source_count, double offset, double length, int count)
-{
-    double step = length / count;
-    double width = fmax(step, 1);
-    Filter filter = {.count = count, .taps = min_int((int)ceil(width) + 1, source_count)};
-    filter.first = xcalloc(count, sizeof *filter.first);
-    filter.weights = xcalloc((size_t)count * filter.taps, sizeof *filter.weights);
-
-    for (int i = 0; i < count; i++) {
-        double low = offset + (i + 0.5) * step - width / 2, high = low + width;
-        int first = clamp_int((int)low, 0, source_count - filter.taps);
-        filter.first[i] = first;
-        double covered = low;
-        for (int tap = 0; tap < filter.taps; tap++) {
-            double pixel_end = tap == filter.taps - 1 ? high : first + tap + 1;
-            double reach = pixel_end < covered ? covered : pixel_end > high ? high : pixel_end;
-            filter.weights[(size_t)i * filter.taps + tap] = (float)((reach - covered) / width);
-            covered = reach;
-        }
-    }
-    filter.start = filter.first[0];
-    filter.end = filter.first[count - 1] + filter.taps;
-    return filter;
-}
-
-static const float *filter_weights(const Filter *filter, int i)
-{
-    return filter->weights + (size_t)i * filter->taps;
-}
+#include "imaging/filter.h"
 
 typedef struct {
     Filter across, down;
@@ -70,10 +28,8 @@ static Resizer resizer_create(Size source, Window window, Size target, int chann
 
 static void resizer_free(Resizer *resizer)
 {
-    free(resizer->across.first);
-    free(resizer->across.weights);
-    free(resizer->down.first);
-    free(resizer->down.weights);
+    filter_free(&resizer->across);
+    filter_free(&resizer->down);
     free(resizer->blend);
 }
 

@@ -2,23 +2,6 @@
 
 #include <math.h>
 
-#include "base/numbers.h"
-
-static size_t shared_area(const Mask *first, const Mask *second)
-{
-    size_t area = 0, i = 0, j = 0;
-    while (i < first->count && j < second->count) {
-        Run a = first->runs[i], b = second->runs[j];
-        if (a.y == b.y)
-            area += max_int(0, min_int(a.end, b.end) - max_int(a.start, b.start));
-        if (a.y < b.y || (a.y == b.y && a.end < b.end))
-            i++;
-        else
-            j++;
-    }
-    return area;
-}
-
 static double ratio(size_t part, size_t whole)
 {
     return whole ? (double)part / (double)whole : NAN;
@@ -38,7 +21,9 @@ bool mask_score(const Mask *predicted, const Mask *truth, Scores *scores, Error 
 {
     if (!mask_check_size(truth->size, predicted->size, error))
         return false;
-    size_t tp = shared_area(predicted, truth);
+    Mask shared = mask_intersection(predicted, truth);
+    size_t tp = mask_area(&shared);
+    mask_free(&shared);
     size_t fp = mask_area(predicted) - tp;
     size_t fn = mask_area(truth) - tp;
     size_t tn = size_pixels(truth->size) - tp - fp - fn;
