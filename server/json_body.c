@@ -1,6 +1,5 @@
 #include "server/json_body.h"
 
-#include "base/numbers.h"
 #include "server/bytes.h"
 
 enum {
@@ -27,30 +26,70 @@ bool json_body_recognise(Bytes body)
     return bytes_skip(&text, "{") || bytes_skip(&text, "[") || is_utf16(body);
 }
 
-/* Takes a string with both its quotes, or all that is left if it never ends. */
-static Bytes take_string(Bytes *rest, bool *plain)
+static bool is_escaped(const uint8_t *quote)
 {
-    const uint8_t *quote = memchr(rest->data + 1, '"', rest->size - 1);
-    size_t end = quote ? (size_t)(quote - rest->data) : rest->size;
-    *plain = quote && !memchr(rest->data, '\\', end);
-    if (!*plain) {
-        for (end = 1; end < rest->size && rest->data[end] != '"';)
-            end += rest->data[end] == '\\' ? 2 : 1;
-    }
-    Bytes string = {rest->data, min_size(end + 1, rest->size)};
-    *rest = bytes_after(*rest, string.size);
-    return string;
+    const uint8_t *start = quote;
+    while (start[-1] == '\\') /* the opening quote stops it */
+        start--;
+    return (quote - start) % 2;
 }
 
-/* A string with escapes stays, since undoing them is Jansson's job. */
+/* With both its quotes, or 0 if it never ends. */
+static size_t string_size(Bytes rest)
+{
+    const uint8_t *quote = rest.data, *end = rest.data + rest.size;
+    do
+        quote = memchr(quote + 1, '"', (size_t)(end - quote - 1));
+    while (quote && is_escaped(quote));
+    return quote ? (size_t)(quote + 1 - rest.data) : 0;
+}
+
+/* Takes what follows a backslash, if it is one of the escapes that encoders put into base64: for
+ * wrapped lines, and for the signs that PHP, .NET and Gson keep out of HTML. Otherwise 0. */
+static char take_escape(Bytes *rest)
+{
+    static const struct {
+        const char *spelling;
+        char meaning;
+    } escapes[] = {{"n", '\n'},    {"r", '\r'},    {"/", '/'},    {"u002b", '+'},
+                   {"u002B", '+'}, {"u003d", '='}, {"u003D", '='}};
+    for (size_t i = 0; i < COUNT_OF(escapes); i++) {
+        size_t length = strlen(escapes[i].spelling);
+        if (rest->size >= length && memcmp(rest->data, escapes[i].spelling, length) == 0) {
+            *rest = bytes_after(*rest, length);
+            return escapes[i].meaning;
+        }
+    }
+    return 0;
+}
+
+/* False for a string with other escapes, which is left to Jansson. */
+static bool lift(Bytes text, Member *member, Arena *arena)
+{
+    if (!memchr(text.data, '\\', text.size)) {
+        member->text = text;
+        return true;
+    }
+    uint8_t *copy = arena_adopt(arena, xmalloc(text.size)), *end = copy;
+    while (text.size) {
+        Bytes plain = bytes_split(&text, '\\');
+        end = mempcpy(end, plain.data, plain.size);
+        if (text.size && !(*end++ = take_escape(&text)))
+            return false;
+    }
+    member->text = (Bytes){copy, (size_t)(end - copy)};
+    return true;
+}
+
 static void scan_string(Bytes *rest, Skeleton *skeleton, JsonBody *json)
 {
-    bool plain;
-    Bytes string = take_string(rest, &plain);
-    if (skeleton->at_a_value && plain && string.size > LONG_STRING) {
-        json->members[skeleton->members - 1].text = (Bytes){string.data + 1, string.size - 2};
+    size_t size = string_size(*rest);
+    Bytes string = {rest->data, size ? size : rest->size};
+    *rest = bytes_after(*rest, string.size);
+    if (skeleton->at_a_value && size > LONG_STRING &&
+        lift((Bytes){string.data + 1, size - 2}, &json->members[skeleton->members - 1],
+             &json->arena))
         string = bytes_of("\"\"");
-    }
     buffer_append(&skeleton->text, string.data, string.size);
     skeleton->at_a_value = false;
 }
@@ -149,5 +188,6 @@ bool json_body_parse(Bytes body, JsonBody *json, Error *error)
 void json_body_free(JsonBody *json)
 {
     json_decref(json->root);
+    arena_free(&json->arena);
     *json = (JsonBody){0};
 }

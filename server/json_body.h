@@ -7,6 +7,7 @@
 
 #include <jansson.h>
 
+#include "base/arena.h"
 #include "base/buffer.h"
 
 enum {
@@ -25,6 +26,7 @@ typedef struct {
     json_t *root;
     Member members[JSON_MAX_MEMBERS];
     size_t count;
+    Arena arena; /* of long strings that had escapes */
 } JsonBody;
 
 /* Whether the body starts as JSON does, in any encoding. */

@@ -15,10 +15,10 @@
 /* Short or long, with or without what JSON must escape or the scan could take for structure. */
 static json_t *random_string(Random *random)
 {
-    static const char alphabet[] = "ab/:{}[], \"\\\n";
+    static const char alphabet[] = "nr/:{}[], \r\n\"\\";
     char text[600];
     int length = random_below(random, random_chance(random, 0.5f) ? 8 : sizeof text);
-    int letters = (int)strlen(alphabet) - (random_chance(random, 0.5f) ? 3 : 0);
+    int letters = (int)strlen(alphabet) - random_below(random, 5);
     for (int i = 0; i < length; i++)
         text[i] = alphabet[random_below(random, letters)];
     return json_stringn(text, length);
@@ -87,6 +87,19 @@ static void test_a_long_member_is_not_copied(void **state)
     Error error;
     assert_true(json_body_parse(bytes_of(text), &json, &error));
     assert_ptr_equal(json.members[1].text.data, strchr(text, '0'));
+    json_body_free(&json);
+    free(text);
+}
+
+static void test_escaped_base64_is_lifted_too(void **state)
+{
+    (void)state;
+    char *text = xasprintf("{\"image\": \"%01000d\\u002B\\u002b\\/\\r\\n\\u003d\\u003D\"}", 0);
+    JsonBody json;
+    Error error;
+    assert_true(json_body_parse(bytes_of(text), &json, &error));
+    assert_int_equal(json_string_length(json.members[0].value), 0);
+    assert_true(bytes_spell(bytes_after(json.members[0].text, 1000), "++/\r\n=="));
     json_body_free(&json);
     free(text);
 }
@@ -161,6 +174,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_members_are_those_that_jansson_finds),
         cmocka_unit_test(test_a_long_member_is_not_copied),
+        cmocka_unit_test(test_escaped_base64_is_lifted_too),
         cmocka_unit_test(test_limits_are_named),
         cmocka_unit_test(test_base64_agrees_with_libsodium_in_every_variant),
         cmocka_unit_test(test_what_is_not_base64_is_refused),
