@@ -6,6 +6,8 @@ enum {
     SOFT_LEVELS = 3,      /* this many stray levels cannot be labels */
     SMALLEST_CLASS = 16,  /* pixels, in a soft mask */
     SMALLEST_SHARE = 100, /* and 1/100 of those that are not dark */
+    HIGHEST_NUMBER = 7,
+    STAIN_SHARE = 10,
 };
 
 typedef struct {
@@ -60,12 +62,19 @@ static void add_class(Classes *classes, int level)
         classes->levels[classes->count++] = level;
 }
 
+/* Hand-made masks keep slivers of the frame's nearly black border. Numbered classes are lower. */
+static bool is_stain(const Levels *levels, const Bin *bins, int level)
+{
+    return level > HIGHEST_NUMBER && level <= classes_tolerance(levels) &&
+           bins[level].pixels < bins[levels->peak].pixels / STAIN_SHARE;
+}
+
 static void find_exact_classes(const Levels *levels, const Bin *bins, Classes *classes)
 {
     for (int level = 1; level <= levels->peak; level++) {
         bool is_label = level < FAINT && levels->peak < FAINT;
-        if (bins[level].pixels > 0 &&
-            (is_label || level == levels->peak || fills_areas(bins[level])))
+        bool is_drawn = fills_areas(bins[level]) && !is_stain(levels, bins, level);
+        if (bins[level].pixels > 0 && (is_label || is_drawn || level == levels->peak))
             add_class(classes, level);
     }
 }
