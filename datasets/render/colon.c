@@ -2,7 +2,7 @@
 
 enum {
     RINGS = 250,
-    SPOKES = 153,
+    SPOKES = 217,
     RINGS_BEHIND = 56, /* of the camera */
 };
 
@@ -10,7 +10,7 @@ static const float START = -45, CAP_LENGTH = 22, FOLD_REACH = 26, NO_POOL = 1000
 
 static void add_folds(Colon *colon, Random *random)
 {
-    float spacing = random_scale(random, 9, 26);
+    float spacing = random_scale(random, 8, 22);
     float height = random_uniform(random, 0.2f, 0.52f);
     float width = random_scale(random, 1.4f, 4);
     float tilt = random_uniform(random, 1, 5.5f);
@@ -34,18 +34,18 @@ static void add_folds(Colon *colon, Random *random)
 Colon colon_random(const Textures *textures, Random *random)
 {
     Colon colon = {.textures = textures, .noise_offset = random_vector(random, NOISE_SIDE)};
-    bool collapsed = random_chance(random, 0.35f);
+    bool collapsed = random_chance(random, 0.42f);
     colon.radius = collapsed ? random_uniform(random, 13, 20) : random_uniform(random, 17, 28);
     colon.end = random_uniform(random, 75, 160);
-    colon.curvature = random_scale(random, 1.0f / 220, 1.0f / 42);
+    colon.curvature = random_scale(random, 1.0f / 150, 1.0f / 40);
     colon.sway = random_uniform(random, -9, 9);
     colon.triangularity = random_sometimes(random, 0.55f, 0.04f, 0.15f);
     colon.flattening = random_uniform(random, 0, collapsed ? 0.28f : 0.14f);
     colon.section_angle = random_angle(random);
     colon.twist = random_uniform(random, -0.015f, 0.015f);
     colon.lumps = random_uniform(random, 0.08f, collapsed ? 0.3f : 0.2f);
-    colon.wrinkles = random_scale(random, 0.008f, collapsed ? 0.09f : 0.04f);
-    colon.pleats = random_sometimes(random, collapsed ? 0.6f : 0.2f, 0.02f, 0.1f);
+    colon.wrinkles = random_scale(random, 0.014f, collapsed ? 0.1f : 0.05f);
+    colon.pleats = random_sometimes(random, collapsed ? 0.7f : 0.3f, 0.03f, 0.12f);
     colon.narrowing = random_sometimes(random, collapsed ? 0.8f : 0.3f, 0.3f, 0.8f);
     colon.narrowest_at = random_uniform(random, 35, 80);
     colon.down = heading(random_angle(random));

@@ -57,6 +57,21 @@ static void draw_triangle(const Drawing *drawing, int first, int second, int thi
     }
 }
 
+/* Split along the diagonal that bends less: the other would cut teeth into a slanting ridge. */
+static void draw_quad(const Drawing *drawing, int here)
+{
+    const Vertex *vertices = drawing->mesh->vertices;
+    int beyond = here + drawing->mesh->spokes;
+    if (dot(vertices[here].normal, vertices[beyond + 1].normal) >
+        dot(vertices[here + 1].normal, vertices[beyond].normal)) {
+        draw_triangle(drawing, here, here + 1, beyond + 1);
+        draw_triangle(drawing, here, beyond + 1, beyond);
+    } else {
+        draw_triangle(drawing, here, here + 1, beyond);
+        draw_triangle(drawing, here + 1, beyond + 1, beyond);
+    }
+}
+
 void raster_draw(Raster *raster, const Camera *camera, const Mesh *mesh, int surface)
 {
     int count = mesh->rings * mesh->spokes;
@@ -65,12 +80,8 @@ void raster_draw(Raster *raster, const Camera *camera, const Mesh *mesh, int sur
         projected[i] = camera_project(camera, mesh->vertices[i].position);
 
     Drawing drawing = {raster, mesh, projected, surface};
-    for (int ring = 0; ring + 1 < mesh->rings; ring++) {
-        for (int spoke = 0; spoke + 1 < mesh->spokes; spoke++) {
-            int here = ring * mesh->spokes + spoke, beyond = here + mesh->spokes;
-            draw_triangle(&drawing, here, here + 1, beyond);
-            draw_triangle(&drawing, here + 1, beyond + 1, beyond);
-        }
-    }
+    for (int ring = 0; ring + 1 < mesh->rings; ring++)
+        for (int spoke = 0; spoke + 1 < mesh->spokes; spoke++)
+            draw_quad(&drawing, ring * mesh->spokes + spoke);
     free(projected);
 }

@@ -17,6 +17,14 @@ enum {
 static const float POLYP_CHANCE = 0.76f, FURTHER_POLYP_CHANCE = 0.12f, STOOL_CHANCE = 0.13f;
 static const float ON_FOLD_CHANCE = 0.45f;
 
+/* Any smaller, and a flat polyp could not be seen, nor the lobes of a lobulated one. */
+static const float SMALLEST_EXTENT[] = {
+    [GROWTH_SESSILE] = 0.125f,
+    [GROWTH_PEDUNCULATED] = 0.125f,
+    [GROWTH_FLAT] = 0.22f,
+    [GROWTH_LOBULATED] = 0.28f,
+};
+
 /* Exposure follows what is near, so what lies well beyond this distance is lost in the dark. */
 static float metered_distance(const Raster *raster)
 {
@@ -31,7 +39,7 @@ static float metered_distance(const Raster *raster)
  * to look; or a zeroed hit. `spread` is the share of the frame to choose from. */
 static Hit choose_site(const Raster *raster, float spread, bool wants_fold, Random *random)
 {
-    float farthest = min_float(1.8f * metered_distance(raster), 40);
+    float farthest = min_float(1.55f * metered_distance(raster), 40);
     Hit site = {0};
     int fewest_faults = TOO_DARK; /* better no growth than one that cannot be seen */
     for (int attempt = 0; attempt < SITE_ATTEMPTS; attempt++) {
@@ -73,9 +81,8 @@ static void add_polyps(Scene *scene, Random *random, Arena *arena)
         if (!random_chance(random, first ? POLYP_CHANCE : FURTHER_POLYP_CHANCE))
             return;
         GrowthKind kind = growth_random_polyp(random);
-        float smallest = kind == GROWTH_LOBULATED ? 0.26f : 0.105f;
-        float extent = random_scale(random, smallest, first ? 0.7f : 0.3f);
-        add_growth(scene, kind, extent, first ? 0.54f : 0.75f, random, arena);
+        float extent = random_scale(random, SMALLEST_EXTENT[kind], first ? 0.7f : 0.3f);
+        add_growth(scene, kind, extent, first ? 0.48f : 0.75f, random, arena);
     }
 }
 

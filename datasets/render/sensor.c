@@ -41,8 +41,8 @@ static void smear(const Vector *from, Vector *to, int size, Vector direction, fl
 static void blur(Vector *light, Vector *scratch, int size, Random *random)
 {
     float scale = (float)size / NOMINAL_SIZE;
-    float focus = scale * (0.45f + random_sometimes(random, 0.35f, 0, 0.7f));
-    float motion = scale * random_sometimes(random, 0.12f, 0.7f, 2.5f);
+    float focus = scale * (0.52f + random_sometimes(random, 0.3f, 0, 0.55f));
+    float motion = scale * random_sometimes(random, 0.1f, 0.6f, 2.2f);
     Vector direction = motion > 0 ? heading(random_angle(random)) : heading(0);
     smear(light, scratch, size, direction, focus + motion);
     smear(scratch, light, size, (Vector){-direction[1], direction[0]}, focus);
@@ -86,7 +86,7 @@ static Vector choose_balance(Random *random)
 {
     float warmth = random_uniform(random, -0.17f, 0.24f),
           green = random_uniform(random, -0.07f, 0.12f);
-    green += random_sometimes(random, 0.1f, 0.1f, 0.4f);
+    green += random_sometimes(random, 0.1f, 0.1f, 0.3f);
     return (Vector){1, expf(green), expf(green - 1.3f * warmth)};
 }
 
@@ -94,14 +94,18 @@ static void expose(Vector *light, int size, Random *random)
 {
     float tones[TONE_STEPS];
     choose_tones(tones, random);
-    float target = random_uniform(random, 0.19f, 0.47f);
+    float target = random_uniform(random, 0.17f, 0.47f);
     Vector gain = choose_balance(random);
     gain *= exposure(light, size, target, random_uniform(random, 0, 0.8f)) / BRIGHTEST;
-    float vignette = random_uniform(random, 0, 0.45f);
+    float vignette = random_uniform(random, 0, 0.55f);
+    float glare = target * random_sometimes(random, 0.5f, 0, 0.035f) / BRIGHTEST;
+    float spill = random_uniform(random, 0.05f, 0.4f);
     for (int y = 0; y < size; y++) {
         for (int x = 0; x < size; x++) {
             Vector *pixel = &light[y * size + x];
-            Vector exposed = *pixel * gain * (1 - vignette * eccentricity(x, y, size));
+            Vector exposed = *pixel * gain * (1 - vignette * eccentricity(x, y, size)) + glare;
+            /* Red fills up first and spills into the others, so what is too bright turns white. */
+            exposed += spill * max_float(exposed[0] - 1 / BRIGHTEST, 0);
             for (int channel = 0; channel < 3; channel++) {
                 float root = sqrtf(clamp_float(exposed[channel], 0, 1));
                 (*pixel)[channel] = tones[(int)(root * (TONE_STEPS - 1))];
@@ -123,8 +127,8 @@ void sensor_develop(Vector *light, int size, uint8_t *rgb, Random *random, Arena
     blur(light, arena_alloc(arena, sizeof *light * size * size), size, random);
     expose(light, size, random);
 
-    float sharpening = random_sometimes(random, 0.6f, 0.3f, 1.5f);
-    float grain = random_scale(random, 0.6f, 3.5f);
+    float sharpening = random_sometimes(random, 0.65f, 0.3f, 1.6f);
+    float grain = random_scale(random, 0.5f, 2.6f);
     Random noise = {random_next(random)};
     for (int y = 0; y < size; y++) {
         for (int x = 0; x < size; x++) {

@@ -4,11 +4,11 @@
 
 enum {
     TEXTURE_SEED = 1,
-    VESSEL_TREES = 42,
+    VESSEL_TREES = 60,
 };
 
 /* In texels. */
-static const float TRUNK_WIDTH = 2.6f, CAPILLARY_WIDTH = 0.62f;
+static const float TRUNK_WIDTH = 3, CAPILLARY_WIDTH = 0.75f;
 
 typedef struct {
     Vector tip;

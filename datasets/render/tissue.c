@@ -3,7 +3,7 @@
 /* Absorbance of red, green and blue. */
 static const Vector BLOOD = {0.13f, 1.12f, 1.42f}, BILE = {0.06f, 0.2f, 1};
 static const Vector VESSEL = {0.24f, 0.95f, 1}, VEIN = {0.4f, 0.36f, 0.2f};
-static const Vector STOOL = {0.2f, 0.95f, 3.6f};
+static const Vector STOOL = {0.2f, 0.95f, 2.9f};
 
 static const float FROTH_ONSET = 0.6f;
 
@@ -15,15 +15,16 @@ typedef struct {
 Mucosa mucosa_random(const Textures *textures, float colon_radius, Random *random)
 {
     Mucosa mucosa = {.textures = textures, .noise_offset = random_vector(random, NOISE_SIDE)};
-    mucosa.blood = random_uniform(random, 0.76f, 1.3f);
-    mucosa.bile = random_scale(random, 0.2f, 0.95f) - 0.15f;
-    mucosa.mottling = random_scale(random, 0.08f, 0.26f);
-    mucosa.vessels = random_sometimes(random, 0.88f, 0.3f, 1.4f);
+    mucosa.blood = random_uniform(random, 0.76f, 1.25f);
+    mucosa.bile = random_scale(random, 0.24f, 1) - 0.15f;
+    mucosa.mottling = random_scale(random, 0.1f, 0.3f);
+    mucosa.vessels = random_sometimes(random, 0.9f, 0.4f, 1.5f);
     mucosa.veins = random_sometimes(random, 0.4f, 0.1f, 0.5f);
     mucosa.vessel_repeats = 2 + random_below(random, 2);
     mucosa.vessel_period = TURN * colon_radius / (float)mucosa.vessel_repeats;
-    mucosa.roughness = random_scale(random, 0.08f, 0.34f);
-    mucosa.creases = random_scale(random, 0.06f, 0.45f);
+    mucosa.roughness = random_scale(random, 0.1f, 0.34f);
+    mucosa.ripples = random_scale(random, 0.6f, 1.7f);
+    mucosa.creases = random_scale(random, 0.1f, 0.55f);
     mucosa.residue = random_sometimes(random, 0.3f, 0.2f, 1);
     mucosa.specks = random_sometimes(random, 0.35f, 0.3f, 1);
     mucosa.bleeding = random_sometimes(random, 0.1f, 0.4f, 1);
@@ -38,14 +39,14 @@ Tint tint_random(bool is_stool, Random *random)
     Tint tint = {.is_stool = is_stool};
     bool inflamed = random_chance(random, 0.25f);
     tint.blood =
-        inflamed ? random_uniform(random, 1.15f, 1.7f) : random_uniform(random, 0.76f, 1.18f);
+        inflamed ? random_uniform(random, 1.15f, 1.6f) : random_uniform(random, 0.76f, 1.18f);
     tint.bile = random_uniform(random, -0.12f, 0.22f);
     tint.pallor = random_uniform(random, -0.25f, 0.05f);
-    tint.pits = random_scale(random, 0.11f, 0.55f);
+    tint.pits = random_scale(random, 0.16f, 0.65f);
     tint.pit_size = random_scale(random, 0.18f, 0.48f);
     tint.blotches = random_sometimes(random, 0.42f, 0.2f, 1.1f);
     tint.coating = random_sometimes(random, 0.22f, 0.4f, 1);
-    tint.roughness = random_uniform(random, 0, 0.16f);
+    tint.roughness = random_uniform(random, 0.02f, 0.2f);
     return tint;
 }
 
@@ -95,13 +96,13 @@ static Vector lining_absorbance(const Mucosa *mucosa, const Vertex *point, const
     float showing =
         (1 - 0.85f * point->crest) * (1 - point->body) * ramp(-1.2f, 0.4f, noise->region[2]);
     float vessel =
-        textures_vessel(mucosa->textures, place[0], place[1]) * visibility(0.7f, pixel_width) +
-        0.45f * textures_vessel(mucosa->textures, 2 * place[1], 2 * place[0]) *
-            visibility(0.25f, pixel_width);
+        textures_vessel(mucosa->textures, place[0], place[1]) * visibility(1, pixel_width) +
+        0.6f * textures_vessel(mucosa->textures, 2 * place[1], 2 * place[0]) *
+            visibility(0.4f, pixel_width);
     float vein = ramp(0.14f, 0, fabsf(noise->region[1] + 0.25f * noise->patch[1]));
 
     float blood = mucosa->blood * (1 + mucosa->mottling * mottle(noise) - 0.2f * point->crest);
-    float bile = mucosa->bile * (1 + 0.6f * noise->region[0]);
+    float bile = mucosa->bile * (1 + 0.9f * noise->region[0]);
     return blood * BLOOD + bile * BILE +
            showing * (mucosa->vessels * vessel * VESSEL + mucosa->veins * vein * VEIN);
 }
@@ -217,8 +218,8 @@ Material tissue_material(const Mucosa *mucosa, const Tint *tint, const Vertex *p
     Material material = {
         .albedo = transmittance(soil(absorbance, mucosa, point, &noise)),
         .normal = unit(normal + roughness * (0.55f * swell + 0.25f * ripple)),
-        .film_normal = unit(normal + roughness * (1.5f * swell + 1.2f * ripple)),
-        .gloss = ramp(-1.1f, 0.4f, noise.patch[3] + 0.5f * noise.spot[3]),
+        .film_normal = unit(normal + roughness * (1.7f * swell + mucosa->ripples * ripple)),
+        .gloss = ramp(-0.5f, 0.2f, noise.patch[3] + 0.6f * noise.spot[3]),
     };
     if (mucosa->bubbles > 0)
         add_bubble(&material, mucosa, point, &noise);

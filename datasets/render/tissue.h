@@ -13,7 +13,7 @@ typedef struct {
     float vessels, veins;
     int vessel_repeats;  /* around the tube */
     float vessel_period; /* along it */
-    float roughness, creases;
+    float roughness, ripples, creases;
     float residue, specks, bleeding, bubbles, bubble_size;
     float pool_murk;
 } Mucosa;
