@@ -41,14 +41,13 @@ void csv_end_row(Buffer *csv)
 
 static bool starts_with(const char *path, const char *header)
 {
-    size_t length = strlen(header);
-    g_autofree char *start = g_malloc(length);
     FILE *file = fopen(path, "re");
     if (!file)
         return false;
-    bool same = fread(start, length, 1, file) == 1 && memcmp(start, header, length) == 0;
+    while (*header && getc(file) == *header)
+        header++;
     fclose(file);
-    return same;
+    return !*header;
 }
 
 bool csv_check_target(const char *path, const char *header, bool overwrite, Error *error)
