@@ -16,21 +16,21 @@ static bool has_negative_floats(const Raster *raster)
     return false;
 }
 
-/* Only 0 and 1, or only 0 and 255 in a deeper file. */
-static bool is_finished_mask(const Levels *levels)
+static PredictionKind kind_of(const Levels *levels)
 {
-    if (levels->lossy || (levels->peak != 1 && levels->peak != UINT8_MAX))
-        return false;
+    if (levels->peak <= 1)
+        return levels->peak == 1 && !levels->lossy ? PREDICTION_ZERO_ONE : PREDICTION_PLAIN;
     Mask between = levels_select(levels, 1, levels->peak - 1);
-    bool two_valued = between.count == 0;
+    PredictionKind kind = between.count > 0 ? PREDICTION_GRADED : PREDICTION_PLAIN;
     mask_free(&between);
-    return two_valued;
+    return kind;
 }
 
-bool prediction_read(Bytes file, size_t max_pixels, float threshold, Mask *mask, Error *error)
+bool prediction_read(Bytes file, PredictionOptions options, Mask *mask, PredictionKind *kind,
+                     Error *error)
 {
     Raster raster;
-    if (!raster_read(file, (RasterOptions){max_pixels}, &raster, error))
+    if (!raster_read(file, (RasterOptions){options.max_pixels}, &raster, error))
         return false;
     if (has_negative_floats(&raster)) {
         raster_free(&raster);
@@ -39,7 +39,12 @@ bool prediction_read(Bytes file, size_t max_pixels, float threshold, Mask *mask,
     }
     Levels levels = levels_create(&raster);
     raster_free(&raster);
-    int cut = is_finished_mask(&levels) ? 0 : (int)(threshold * levels.full_scale);
+    *kind = options.graded ? PREDICTION_GRADED : kind_of(&levels);
+
+    /* 0 and 255 are a finished mask in a deeper file too. */
+    bool finished =
+        *kind == PREDICTION_ZERO_ONE || (*kind == PREDICTION_PLAIN && levels.peak == UINT8_MAX);
+    int cut = finished ? 0 : (int)(options.threshold * levels.full_scale);
     *mask = levels_select(&levels, cut + 1, UINT16_MAX);
     levels_free(&levels);
     return true;

@@ -6,7 +6,6 @@
 #include "base/file.h"
 #include "base/threads.h"
 #include "datasets/files.h"
-#include "imaging/map_file.h"
 #include "imaging/regions.h"
 #include "training/evaluation_depth.h"
 
@@ -68,13 +67,12 @@ static bool load_truth(const char *path, const SegmentOptions *options, Mask *ma
     return ok;
 }
 
-static bool load_prediction(const char *path, const SegmentOptions *options, Mask *mask,
-                            Error *error)
+static bool load_prediction(const char *path, PredictionOptions options, Mask *mask,
+                            PredictionKind *kind, Error *error)
 {
     Buffer file = {0};
     bool ok = file_read(path, MAX_PICTURE_BYTES, &file, error) &&
-              (prediction_read(buffer_bytes(&file), options->max_pixels, options->threshold, mask,
-                               error) ||
+              (prediction_read(buffer_bytes(&file), options, mask, kind, error) ||
                failure_within(error, "%s", path));
     buffer_free(&file);
     return ok;
@@ -160,13 +158,15 @@ static void drop_small_regions(Mask *mask, size_t min_area)
 }
 
 static bool score_files(const Prediction *prediction, const Sample *sample,
-                        const SegmentOptions *options, SampleScores *scores, Error *error)
+                        const SegmentOptions *options, bool graded, SampleScores *scores,
+                        Error *error)
 {
+    PredictionOptions reading = {options->max_pixels, options->threshold, graded};
     Mask mask = {0};
     Map depth = {0};
     bool ok = true;
     if (sample->mask && prediction->mask) {
-        ok = load_prediction(prediction->mask, options, &mask, error);
+        ok = load_prediction(prediction->mask, reading, &mask, &scores->prediction_kind, error);
         if (ok && options->min_area > 1)
             drop_small_regions(&mask, options->min_area);
         ok = ok && score_mask(&mask, prediction->mask, sample, options, scores, error);
@@ -189,29 +189,65 @@ typedef struct {
     size_t done;
 } Scoring;
 
-static void score_sample(void *context, size_t index, int thread)
+static void scores_free(SampleScores *scores)
 {
-    (void)thread;
-    Scoring *scoring = context;
+    free(scores->rule);
+    free(scores->warnings);
+}
+
+static void score_sample(Scoring *scoring, size_t index, bool graded)
+{
     const EvaluationOptions *options = scoring->options;
     const Sample *sample = &scoring->samples[index];
     SampleScores *scores = &scoring->scores[index];
+    *scores = (SampleScores){0};
     for (Metric metric = 0; metric < METRIC_COUNT; metric++)
         scores->metrics[metric] = NAN;
 
     Error error;
-    bool ok =
-        options->segmenter
-            ? score_model(options->segmenter, sample, options->segment, scores, &error)
-            : score_files(&options->predictions[index], sample, &options->segment, scores, &error);
+    bool ok = options->segmenter
+                  ? score_model(options->segmenter, sample, options->segment, scores, &error)
+                  : score_files(&options->predictions[index], sample, &options->segment, graded,
+                                scores, &error);
     if (!ok)
         scoring->failures[index] = xstrdup(error.message);
+}
 
+static void score_and_count(void *context, size_t index, int thread)
+{
+    (void)thread;
+    Scoring *scoring = context;
+    const EvaluationOptions *options = scoring->options;
+    score_sample(scoring, index, false);
     if (options->on_progress) {
         pthread_mutex_lock(&scoring->lock);
         options->on_progress(options->context, ++scoring->done);
         pthread_mutex_unlock(&scoring->lock);
     }
+}
+
+/* A map of only 0 and 1 looks like a finished mask. Among maps of probabilities it is one of those,
+ * from a frame in which the tool saw next to nothing. */
+static void rescore_faint_map(void *context, size_t index, int thread)
+{
+    (void)thread;
+    Scoring *scoring = context;
+    SampleScores *scores = &scoring->scores[index];
+    if (scoring->failures[index] || scores->prediction_kind != PREDICTION_ZERO_ONE)
+        return;
+    scores_free(scores);
+    score_sample(scoring, index, true);
+    keep_warning(scores, "the prediction holds only 0 and 1, and was read as faint probabilities, "
+                         "since others are graded");
+}
+
+static bool has_graded_prediction(const Evaluation *evaluation)
+{
+    for (size_t i = 0; i < evaluation->count; i++) {
+        if (evaluation->samples[i].prediction_kind == PREDICTION_GRADED)
+            return true;
+    }
+    return false;
 }
 
 static Mean mean_of(const Evaluation *evaluation, Metric metric)
@@ -235,7 +271,9 @@ bool evaluation_run(const Sample *samples, size_t count, const EvaluationOptions
     *evaluation = (Evaluation){xcalloc(count, sizeof(SampleScores)), count};
     Scoring scoring = {samples, options, evaluation->samples, xcalloc(count, sizeof(char *)),
                        PTHREAD_MUTEX_INITIALIZER};
-    parallel_for(options->threads, count, score_sample, &scoring);
+    parallel_for(options->threads, count, score_and_count, &scoring);
+    if (has_graded_prediction(evaluation))
+        parallel_for(options->threads, count, rescore_faint_map, &scoring);
 
     size_t failed = 0;
     for (size_t i = 0; i < count; i++) {
@@ -259,10 +297,8 @@ bool evaluation_run(const Sample *samples, size_t count, const EvaluationOptions
 
 void evaluation_free(Evaluation *evaluation)
 {
-    for (size_t i = 0; i < evaluation->count; i++) {
-        free(evaluation->samples[i].rule);
-        free(evaluation->samples[i].warnings);
-    }
+    for (size_t i = 0; i < evaluation->count; i++)
+        scores_free(&evaluation->samples[i]);
     free(evaluation->samples);
     *evaluation = (Evaluation){0};
 }

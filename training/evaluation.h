@@ -6,6 +6,7 @@
 #pragma once
 
 #include "datasets/predictions.h"
+#include "imaging/map_file.h"
 #include "pipeline/segmenter.h"
 
 typedef enum {
@@ -38,11 +39,12 @@ typedef struct {
 } EvaluationOptions;
 
 typedef struct {
-    bool has_mask, has_depth;     /* which of the two were scored */
-    double metrics[METRIC_COUNT]; /* NaN for 0/0, and for what was not scored */
-    Scores pixels;                /* the counts behind the mask's metrics */
-    char *rule;                   /* how the true mask was read: "values above 127" */
-    char *warnings;               /* joined by "; ", or NULL */
+    bool has_mask, has_depth;       /* which of the two were scored */
+    double metrics[METRIC_COUNT];   /* NaN for 0/0, and for what was not scored */
+    Scores pixels;                  /* the counts behind the mask's metrics */
+    char *rule;                     /* how the true mask was read: "values above 127" */
+    char *warnings;                 /* joined by "; ", or NULL */
+    PredictionKind prediction_kind; /* of a mask that came from a file */
 } SampleScores;
 
 typedef struct {
