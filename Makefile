@@ -17,7 +17,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
             -Wno-missing-field-initializers
 FLAGS := -std=gnu17 -D_GNU_SOURCE -I. -fopenmp -fno-math-errno -ffunction-sections $(WARNINGS) \
          $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null))
-LDLIBS = -fopenmp $(shell pkg-config --libs $(LIBRARIES)) -ldnnl -lm -Wl,--gc-sections $(LOOSE)
+LDLIBS = -fopenmp $(shell pkg-config --libs $(LIBRARIES)) -ldnnl -lm -Wl,--gc-sections
 
 # The CPU kernels are compiled once for each instruction level, and picked at run time.
 LEVELS := portable

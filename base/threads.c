@@ -1,12 +1,9 @@
 #include "base/threads.h"
 
-#include <limits.h>
 #include <math.h>
 #include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-#include "base/numbers.h"
 
 /* The `field`th number in a one-line file; 0 if there is none, as for a quota of "max". */
 static double number_in_file(const char *path, int field)
@@ -24,7 +21,7 @@ static double number_in_file(const char *path, int field)
     return number;
 }
 
-static int cores_in_quota(void)
+double cpu_quota(void)
 {
     double quota = number_in_file("/sys/fs/cgroup/cpu.max", 0);
     double period = number_in_file("/sys/fs/cgroup/cpu.max", 1);
@@ -32,12 +29,12 @@ static int cores_in_quota(void)
         quota = number_in_file("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", 0);
         period = number_in_file("/sys/fs/cgroup/cpu/cpu.cfs_period_us", 0);
     }
-    return quota > 0 && period > 0 ? (int)ceil(quota / period) : INT_MAX;
+    return quota > 0 && period > 0 ? quota / period : INFINITY;
 }
 
 int available_cores(void)
 {
-    return min_int(omp_get_num_procs(), cores_in_quota());
+    return (int)fmin(omp_get_num_procs(), ceil(cpu_quota()));
 }
 
 static void serial_for(size_t count, Task *task, void *context)

@@ -3,6 +3,9 @@
 
 #include <stddef.h>
 
+/* How many cores' worth of time the process's container allows it; infinity without a limit. */
+double cpu_quota(void);
+
 /* The cores that this process may use: its affinity mask, capped by its container's CPU quota. */
 int available_cores(void);
 

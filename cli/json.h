@@ -1,4 +1,5 @@
-/* Values for --json that Jansson would refuse as they are. */
+/* Values for --json that Jansson would refuse as they are, and reading a result back to print it.
+ */
 #pragma once
 
 #include <glib.h>
@@ -15,4 +16,14 @@ static inline json_t *json_text(const char *text)
 static inline json_t *json_real_or_null(double number)
 {
     return isfinite(number) ? json_real(number) : json_null();
+}
+
+static inline const char *text_of(const json_t *row, const char *key)
+{
+    return json_string_value(json_object_get(row, key));
+}
+
+static inline double number_of(const json_t *row, const char *key)
+{
+    return json_number_value(json_object_get(row, key));
 }

@@ -6,17 +6,6 @@
 #include "base/version.h"
 #include "cli/commands.h"
 
-#pragma weak serve_command
-#pragma weak segment_command
-#pragma weak evaluate_command
-#pragma weak train_command
-#pragma weak render_command
-#pragma weak import_command
-#pragma weak export_command
-#pragma weak bench_command
-#pragma weak models_command
-#pragma weak doctor_command
-
 static const Command *const commands[] = {
     &serve_command,  &segment_command, &evaluate_command, &train_command,  &render_command,
     &import_command, &export_command,  &bench_command,    &models_command, &doctor_command,
@@ -41,8 +30,7 @@ static void print_commands(FILE *stream)
           "Usage: polypd COMMAND [OPTION...]\n\n",
           stream);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (commands[i])
-            fprintf(stream, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
+        fprintf(stream, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\n`polypd COMMAND --help` lists a command's options.\n", stream);
 }
 
@@ -54,7 +42,7 @@ static int dispatch(int argc, char **argv)
     }
     const char *name = argv[0];
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        if (commands[i] && strcmp(name, commands[i]->name) == 0)
+        if (strcmp(name, commands[i]->name) == 0)
             return commands[i]->run(commands[i], argc, argv);
     }
     if (strcmp(name, "--version") == 0) {

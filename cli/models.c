@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "cli/commands.h"
+#include "cli/json.h"
 #include "models/catalog.h"
 #include "models/weight_file.h"
 
@@ -51,16 +52,6 @@ static json_t *describe_architectures(void)
         model_free(model);
     }
     return rows;
-}
-
-static const char *text_of(const json_t *row, const char *key)
-{
-    return json_string_value(json_object_get(row, key));
-}
-
-static double number_of(const json_t *row, const char *key)
-{
-    return json_number_value(json_object_get(row, key));
 }
 
 static void print_models(const json_t *rows)

@@ -48,6 +48,7 @@ static bool add_folder(Catalog *catalog, const char *folder, Error *error)
     int count = scandir(folder, &files, is_weight_file, alphasort);
     if (count < 0)
         return failure_errno(error, "cannot read the models folder %s", folder);
+    APPEND(catalog->folders, catalog->folder_count) = xstrdup(folder);
     for (int i = 0; i < count; i++) {
         char *name = weight_file_name(files[i]->d_name);
         if (find_entry(catalog, name)) {
@@ -91,7 +92,10 @@ void catalog_free(Catalog *catalog)
         free(catalog->entries[i].name);
         free(catalog->entries[i].path);
     }
+    for (size_t i = 0; i < catalog->folder_count; i++)
+        free(catalog->folders[i]);
     free(catalog->entries);
+    free(catalog->folders);
     *catalog = (Catalog){0};
 }
 

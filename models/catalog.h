@@ -11,10 +11,11 @@ typedef struct {
     char *name, *path;
 } CatalogEntry;
 
-/* Sorted by name. */
 typedef struct {
-    CatalogEntry *entries;
+    CatalogEntry *entries; /* sorted by name */
     size_t count;
+    char **folders; /* those that were read, in order */
+    size_t folder_count;
 } Catalog;
 
 /* Opens no model. On failure there is nothing to free. */

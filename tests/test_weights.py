@@ -1,4 +1,4 @@
-"""Weight files, and the commands that make, list and time them."""
+"""Weight files, and the commands that make, list, time and check them."""
 
 import hashlib
 import json
@@ -153,10 +153,10 @@ def installed(program, tmp_path):
     copy = shutil.copy(program, tmp_path / "bin")
     (tmp_path / "link").symlink_to(copy)
 
-    def run(*arguments, code=0, models_dir=""):
+    def run(*arguments, code=0, models_dir="", kernels=""):
         result = subprocess.run(
             [tmp_path / "link", *map(str, arguments)],
-            env=os.environ | {"POLYPD_MODELS_DIR": str(models_dir)},
+            env=os.environ | {"POLYPD_MODELS_DIR": str(models_dir), "POLYPD_KERNELS": kernels},
             capture_output=True,
             text=True,
         )
@@ -239,3 +239,67 @@ def test_bench(polypd, model, tmp_path, options, work, batch):
     assert result["images_per_second"] == pytest.approx(batch * 1000 / result["median_ms"])
     assert f"{result['kernels']} kernels" in polypd(*arguments).stdout
     assert small.read_bytes() == before
+
+
+def in_use(rows):
+    assert all(row["in_use"] == (row["why_not"] is None) for row in rows)
+    (name,) = (row["name"] for row in rows if row["in_use"])
+    return name
+
+
+def test_doctor_reports_what_other_commands_use(installed, model, tmp_path):
+    place(model, tmp_path / "weights", "polyp-fast.safetensors")
+    report = json.loads(installed("doctor", "--json").stdout)
+    used = json.loads(installed("bench", "--json", *QUICKLY).stdout)
+    assert in_use(report["devices"]) == used["device"]
+    assert in_use(report["kernels"]) == used["kernels"]
+    assert in_use(report["precisions"]) == used["precision"]
+    assert report["threads"]["in_use"] == used["threads"]
+    assert report["threads"]["cores"] == len(os.sched_getaffinity(0))
+    assert report["model_folders"] == [str(tmp_path / "weights")]
+    assert report["models"] == [
+        {
+            "name": "polyp-fast",
+            "path": str(tmp_path / "weights" / "polyp-fast.safetensors"),
+            "version": weight_files.read(model)[1]["version"],
+            "problem": None,
+        }
+    ]
+    assert report["healthy"] and report["self_check"]["passed"]
+    assert 0 < report["self_check"]["deviation"] < 1e-4
+
+    text = installed("doctor").stdout
+    reasons = [row["why_not"] for row in report["devices"] + report["precisions"]]
+    for fact in [*filter(None, reasons), *report["libraries"].values(), "passed: polyp-fast"]:
+        assert fact in text
+
+
+def test_doctor_follows_the_users_choices(installed, model):
+    arguments = ("doctor", "--json", "--model", model, "--precision", "bf16", "--threads", 1)
+    report = json.loads(installed(*arguments, kernels="portable").stdout)
+    assert in_use(report["kernels"]) == "portable"
+    passed_over = [row for row in report["kernels"] if row["usable"] and not row["in_use"]]
+    assert all("POLYPD_KERNELS" in row["why_not"] for row in passed_over)
+    assert in_use(report["precisions"]) == "bf16"
+    assert 1e-4 < report["self_check"]["deviation"] < report["self_check"]["tolerance"]
+    assert "POLYPD_KERNELS" in installed("doctor", kernels="sse", code=2).stderr
+
+
+def test_doctor_fails_without_a_model(installed):
+    assert "FAILED: there is no default model" in installed("doctor", code=1).stdout
+
+
+def test_doctor_names_a_broken_file(installed, model, tmp_path):
+    place(model, tmp_path / "weights", "polyp-fast.safetensors")
+    (tmp_path / "weights" / "half.safetensors").write_bytes(model.read_bytes()[:1000000])
+    report = json.loads(installed("doctor", "--json", code=1).stdout)
+    assert report["self_check"]["passed"] and not report["healthy"]
+    assert "cut short" in report["models"][0]["problem"]
+
+
+def test_doctor_runs_the_model(installed, model, tmp_path):
+    """These weights are finite, so they load; but their products overflow."""
+    tensors, metadata = weight_files.read(model)
+    tensors["mask.0.merge.bn.affine"][:] = tensors["mask.head.weight"][:] = 1e30
+    path = weight_files.write(tmp_path / "huge.safetensors", tensors, metadata)
+    assert "logits are not finite" in installed("doctor", "--model", path, code=1).stdout
