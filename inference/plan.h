@@ -2,7 +2,7 @@
  *
  * Compiling a graph runs the passes, picks a kernel for each node, packs the weights and fixes
  * where every tensor lives. The resulting Plan never changes, and any number of threads may run it
- * at once, each in a Workspace of its own. Running allocates nothing. */
+ * at once, each in a Workspace of its own. Running allocates no tensor. */
 #pragma once
 
 #include "inference/device.h"

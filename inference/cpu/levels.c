@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "inference/cpu/cpu.h"
+#include "inference/cpu/onednn.h"
 
 extern const KernelSet kernel_set_portable, kernel_set_avx2, kernel_set_avx512,
     kernel_set_avx512bf16;
@@ -28,8 +29,12 @@ const KernelSet *cpu_choose_kernels(Error *error)
     bool any = !wanted || !*wanted;
     CpuLevel levels[MAX_CPU_LEVELS];
     for (size_t i = 0, count = cpu_levels(levels); i < count; i++) {
-        if (!levels[i].missing && (any || strcmp(wanted, levels[i].kernels->name) == 0))
-            return levels[i].kernels;
+        const KernelSet *kernels = levels[i].kernels;
+        if (levels[i].missing || (!any && strcmp(wanted, kernels->name) != 0))
+            continue;
+        if (strcmp(kernels->name, "avx2") == 0)
+            onednn_limit_to_avx2();
+        return kernels;
     }
     error_set(error, ERROR_USAGE,
               "POLYPD_KERNELS: '%s' names no kernels that this processor runs; without it, "

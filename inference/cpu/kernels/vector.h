@@ -196,24 +196,61 @@ SPECIALIZED void store_some(float *to, Vector value, size_t count)
         store_tail(to, value, count);
 }
 
-/* Two bf16 numbers in each lane. Rounds to the nearest, and ties to even. */
-SPECIALIZED Vector pair_bf16(Vector low, Vector high)
+/* bf16 is the upper half of a float, rounded to the nearest, and ties to even. A lane can hold a
+ * pair of them, and dot_bf16() adds a.low * b.low + a.high * b.high to a sum. */
+
+typedef uint16_t Halves __attribute__((vector_size(sizeof(Vector) / 2), aligned(sizeof(uint16_t))));
+
+#ifdef __AVX512BF16__
+
+#define MULTIPLIES_BF16 true
+
+SPECIALIZED void store_bf16(uint16_t *to, Vector value)
 {
-    Bits low_bits = (Bits)low + 0x7fff + ((Bits)low >> 16 & 1);
-    Bits high_bits = (Bits)high + 0x7fff + ((Bits)high >> 16 & 1);
-    return (Vector)(low_bits >> 16 | (high_bits & 0xffff0000));
+    *(Halves *)to = (Halves)_mm512_cvtneps_pbh(value);
 }
 
-/* sum + a.low * b.low + a.high * b.high */
+SPECIALIZED Vector pair_bf16(Vector low, Vector high)
+{
+    static const uint16_t interleaving[32] = {
+        0, 16, 1, 17, 2,  18, 3,  19, 4,  20, 5,  21, 6,  22, 7,  23,
+        8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31,
+    };
+    __m512i both = (__m512i)_mm512_cvtne2ps_pbh(high, low);
+    return (Vector)_mm512_permutexvar_epi16(_mm512_loadu_si512(interleaving), both);
+}
+
 SPECIALIZED Vector dot_bf16(Vector sum, Vector a, Vector b)
 {
-#ifdef __AVX512BF16__
     return _mm512_dpbf16_ps(sum, (__m512bh)a, (__m512bh)b);
+}
+
 #else
+
+#define MULTIPLIES_BF16 false
+
+SPECIALIZED Bits round_bf16(Vector value)
+{
+    return ((Bits)value + 0x7fff + ((Bits)value >> 16 & 1)) >> 16;
+}
+
+SPECIALIZED void store_bf16(uint16_t *to, Vector value)
+{
+    *(Halves *)to = __builtin_convertvector(round_bf16(value), Halves);
+}
+
+SPECIALIZED Vector pair_bf16(Vector low, Vector high)
+{
+    return (Vector)(round_bf16(low) | round_bf16(high) << 16);
+}
+
+SPECIALIZED Vector dot_bf16(Vector sum, Vector a, Vector b)
+{
     sum += (Vector)((Bits)a & 0xffff0000) * (Vector)((Bits)b & 0xffff0000);
     return sum + (Vector)((Bits)a << 16) * (Vector)((Bits)b << 16);
-#endif
 }
+
+#endif
 
 /* Where a result goes, by way of what was fused into its node. */
 typedef struct {
