@@ -86,11 +86,15 @@ static bool load_data(Trainer *trainer, Error *error)
     bool ok = corpus_load(&trainer->corpus, request->data, request->data_count, &options,
                           trainer->problems, error);
     /* Even after a failure, so that one attempt lists every bad file. */
+    Error latest;
     options.input_size = 0;
-    if (request->validation && !corpus_load(&trainer->validation_corpus, request->validation, 1,
-                                            &options, trainer->problems, error))
-        return failure_within(error, "validation");
-    return ok;
+    if (!request->validation || corpus_load(&trainer->validation_corpus, request->validation, 1,
+                                            &options, trainer->problems, &latest))
+        return ok;
+    if (!ok)
+        problems_add(trainer->problems, "%s", error->message);
+    *error = latest;
+    return failure_within(error, "validation");
 }
 
 static void choose_validation(Trainer *trainer)
