@@ -17,7 +17,6 @@ enum {
 typedef struct {
     const Batch *batch;
     Segmenter *segmenter;
-    SegmentOptions options;
     Outcome *outcomes;
 
     pthread_mutex_t lock; /* over standard error and the count */
@@ -76,7 +75,7 @@ static bool segment_file(Work *work, const NamedFile *frame, Bytes file, Outcome
         return true;
 
     Segmentation result;
-    bool ok = segmenter_run(work->segmenter, file, &work->options, &result, error) &&
+    bool ok = segmenter_run(work->segmenter, file, &batch->options, &result, error) &&
               write_outputs(batch, frame, &result, origin, error);
     outcome->findings = findings_of(&result);
     *warnings = result.warnings;
@@ -122,12 +121,10 @@ bool batch_run(const Batch *batch, Outcome *outcomes, Error *error)
     if (sodium_init() < 0)
         return failure(error, ERROR_SYSTEM, "cannot start libsodium");
     size_t count = batch->list->frames.count;
-    Work work = {batch, NULL, batch->options, outcomes, PTHREAD_MUTEX_INITIALIZER};
-    work.options.alone = count == 1;
-    work.segmenter = segmenter_create(batch->model, batch->device,
-                                      work.options.alone ? SEGMENTER_INTERACTIVE : SEGMENTER_BULK);
+    Segmenter *segmenter = segmenter_create(batch->model, batch->device, SEGMENTER_BULK);
+    Work work = {batch, segmenter, outcomes, PTHREAD_MUTEX_INITIALIZER};
 
-    bool ok = !(batch->options.wanted & WANT_DEPTH) || segmenter_has_depth(work.segmenter) ||
+    bool ok = !(batch->options.wanted & WANT_DEPTH) || segmenter_has_depth(segmenter) ||
               failure(error, ERROR_USAGE, "--include: %s gives no depth", batch->model->name);
     ok = ok && make_directories(batch->list->out, error);
     if (ok) {
@@ -135,6 +132,6 @@ bool batch_run(const Batch *batch, Outcome *outcomes, Error *error)
         parallel_for(batch->device->threads, count, segment_frame, &work);
         progress_clear(&work.progress);
     }
-    segmenter_free(work.segmenter);
+    segmenter_free(segmenter);
     return ok;
 }

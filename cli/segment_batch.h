@@ -1,4 +1,5 @@
-/* Working through a list of frames: one to a core, or all cores on a lone frame. */
+/* Working through a list of frames: one to a core. A lone frame gets one core too, since a
+ * plan for all of them takes longer to prepare than it saves. */
 #pragma once
 
 #include "cli/segment_output.h"
