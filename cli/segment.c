@@ -149,7 +149,7 @@ static int segment_list(const Worklist *list, const Order *order, SegmentOptions
         return report_error(&error);
 
     options.wanted = order->wanted;
-    Batch batch = {list, model, &device, options, .redo = order->overwrite};
+    Batch batch = {list, model, &device, options, .overwrite = order->overwrite};
     Outcome *outcomes = xcalloc(list->frames.count, sizeof *outcomes);
     int code = batch_run(&batch, outcomes, &error) ? report(&batch, order, outcomes, shared->json)
                                                    : report_error(&error);

@@ -39,16 +39,22 @@ static char *origin_of(const Batch *batch, Bytes file)
                      options->min_area, crop_names[options->crop], hex);
 }
 
-static bool is_finished(const Batch *batch, const NamedFile *frame, const char *origin,
-                        Findings *findings)
+/* The plan has looked for other people's files, but a mask may be corrected during a long run. */
+static bool inspect_outputs(const Batch *batch, const NamedFile *frame, const char *origin,
+                            Outcome *outcome, Error *error)
 {
+    bool finished = true;
     for (const OutputKind *kind = output_kinds; kind < output_kinds + OUTPUT_KINDS; kind++) {
         if (!output_is_wanted(kind, batch->options.wanted))
             continue;
         g_autofree char *path = output_path(batch->list->out, frame->name, kind);
-        if (output_inspect(path, origin, findings) != OUTPUT_CURRENT)
-            return false;
+        OutputState state = output_inspect(path, origin, &outcome->findings);
+        if (state == OUTPUT_FOREIGN)
+            return failure(error, ERROR_CONFLICT, "%s was changed during this run, and is kept",
+                           path);
+        finished &= state == OUTPUT_CURRENT;
     }
+    outcome->skipped = finished;
     return true;
 }
 
@@ -70,7 +76,8 @@ static bool segment_file(Work *work, const NamedFile *frame, Bytes file, Outcome
 {
     const Batch *batch = work->batch;
     g_autofree char *origin = origin_of(batch, file);
-    outcome->skipped = !batch->redo && is_finished(batch, frame, origin, &outcome->findings);
+    if (!batch->overwrite && !inspect_outputs(batch, frame, origin, outcome, error))
+        return failure_within(error, "%s", frame->path);
     if (outcome->skipped)
         return true;
 

@@ -16,7 +16,7 @@ typedef struct {
     const Model *model;
     const Device *device;
     SegmentOptions options;
-    bool redo; /* even what is finished */
+    bool overwrite; /* what is finished, and what is not ours */
 } Batch;
 
 /* Fills in an outcome for each frame, and logs failures and warnings as they come. It fails only if
