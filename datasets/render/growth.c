@@ -2,7 +2,7 @@
 
 enum {
     HEAD_RINGS = 40,
-    STALK_RINGS = 6,
+    STALK_RINGS = 10,
     FOOT_RINGS = 12,
     RINGS = HEAD_RINGS + STALK_RINGS + FOOT_RINGS,
     SPOKES = 73,
@@ -13,10 +13,6 @@ enum {
 
 static const float SMALLEST_RADIUS = 0.8f, LENS_CLEARANCE = 3.5f, LEAST_WRAP = 42 * DEGREE;
 static const float FOOT_BURIAL = 0.1f, FOOT_FLARE = 0.45f, WIDEST_FLARE = 1.8f;
-
-typedef struct {
-    float low, high;
-} Range;
 
 /* Lengths are in radii of the head. */
 typedef struct {
@@ -177,11 +173,16 @@ static Vector profile(const Growth *growth, int ring, float wrap)
     Vector ankle = {sinf(wrap),
                     head_elevation(growth) + growth->height * cosf(wrap) - growth->stalk};
     float share = foot_share(growth, ring);
+    if (growth->stalk > 0) {
+        /* A stalk is wall that the head has drawn out, so it widens towards the bottom. */
+        float descent = min_float((float)(ring - HEAD_RINGS) / STALK_RINGS, 1);
+        ankle += growth->stalk * (Vector){descent * (0.5f * descent - 0.25f), 1 - descent};
+    }
     if (share < 0)
-        return ankle + (Vector){0, growth->stalk * (1 - (float)(ring - HEAD_RINGS) / STALK_RINGS)};
+        return ankle;
 
     /* A parabola that leaves in the direction of what is above it, and lands flat. */
-    float spread = growth->stalk > 0 ? 0 : 1 / (growth->height * tanf(wrap));
+    float spread = growth->stalk > 0 ? 0.7f : 1 / (growth->height * tanf(wrap));
     Vector heel = {ankle[0] + ankle[1] * spread, 0};
     float flare = min_float(FOOT_FLARE, WIDEST_FLARE / growth->radius);
     Vector toe = heel + (Vector){flare, -FOOT_BURIAL / growth->radius};
@@ -257,6 +258,10 @@ static Vertex growth_vertex(const Growth *growth, int ring, float angle)
     float swell = growth->irregularity * noise[0] + growth->lobe_height * (0.35f * head - furrow);
     local += swell * direction * (Vector){1, 1, head * sqrtf(growth->height)};
     local *= growth->stretch;
+    if (growth->stalk > 0) {
+        Vector kink = textures_noise(growth->colon->textures, local - growth->noise_offset);
+        local += 0.2f * ramp(0, 0.5f, outline[1]) * kink * (Vector){1, 1};
+    }
 
     Vertex vertex = wall_beneath(growth, local);
     Vector unevenness = vertex.position - stand(growth, (Vector){local[0], local[1]});
@@ -271,16 +276,18 @@ static Vertex growth_vertex(const Growth *growth, int ring, float angle)
     return vertex;
 }
 
-Mesh growth_mesh(GrowthKind kind, float radius, const Vertex *site, const Colon *colon,
+Mesh growth_mesh(GrowthKind kind, Range radius, const Vertex *site, const Colon *colon,
                  const Camera *camera, Random *random, Arena *arena)
 {
     /* A site lies on a flat triangle, a little off the wall that the foot will follow. */
     Vertex exact = colon_wall(colon, site->along, site->around);
     exact.normal = site->normal;
     Growth growth = {.colon = colon, .site = &exact};
-    growth.radius = clamp_float(radius, SMALLEST_RADIUS, HABITS[kind].largest * colon->radius);
+    growth.radius = clamp_float(radius.high, SMALLEST_RADIUS, HABITS[kind].largest * colon->radius);
     choose_shape(&growth, &HABITS[kind], random);
     shrink_to_fit(&growth, camera->position);
+    if (growth.radius < radius.low)
+        return (Mesh){0};
 
     Mesh mesh = mesh_create(RINGS, SPOKES, arena);
     for (int ring = 0; ring < mesh.rings; ring++)

@@ -14,10 +14,14 @@ typedef enum {
     GROWTH_STOOL,
 } GrowthKind;
 
+typedef struct {
+    float low, high;
+} Range;
+
 /* One of the kinds that are polyps. */
 GrowthKind growth_random_polyp(Random *random);
 
-/* The radius shrinks if the growth would otherwise fill the bowel, cut into a fold or touch the
- * lens. */
-Mesh growth_mesh(GrowthKind kind, float radius, const Vertex *site, const Colon *colon,
+/* As large as it can be without filling the bowel, cutting into a fold or touching the lens. The
+ * mesh is zeroed if that is below the range. */
+Mesh growth_mesh(GrowthKind kind, Range radius, const Vertex *site, const Colon *colon,
                  const Camera *camera, Random *random, Arena *arena);

@@ -13,7 +13,7 @@
 #include "datasets/render/textures.h"
 
 enum {
-    RENDER_VERSION = 2,
+    RENDER_VERSION = 3,
     RENDER_MIN_SIZE = 32,
     RENDER_MAX_SIZE = 1024,
     RENDER_FULL_SCALE_MM = 200, /* the depth that 65535 stands for */

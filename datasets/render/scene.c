@@ -5,6 +5,7 @@
 enum {
     WALL = 0,
     SITE_ATTEMPTS = 24,
+    GROWTH_ATTEMPTS = 5,
 };
 
 /* What may be wrong with a site. Each outweighs all the lesser ones. */
@@ -17,13 +18,13 @@ enum {
 static const float POLYP_CHANCE = 0.76f, FURTHER_POLYP_CHANCE = 0.12f, STOOL_CHANCE = 0.13f;
 static const float ON_FOLD_CHANCE = 0.45f;
 
-/* Any smaller, and a flat polyp could not be seen, nor the lobes of a lobulated one. */
+/* An extent is a growth's radius over its distance. Any smaller, and a flat polyp could not be
+ * seen, nor the lobes of a lobulated one. */
 static const float SMALLEST_EXTENT[] = {
-    [GROWTH_SESSILE] = 0.125f,
-    [GROWTH_PEDUNCULATED] = 0.125f,
-    [GROWTH_FLAT] = 0.22f,
-    [GROWTH_LOBULATED] = 0.28f,
+    [GROWTH_SESSILE] = 0.125f,  [GROWTH_PEDUNCULATED] = 0.125f, [GROWTH_FLAT] = 0.22f,
+    [GROWTH_LOBULATED] = 0.28f, [GROWTH_STOOL] = 0.04f,
 };
+static const float SHRINKAGE = 0.7f; /* of that, on a cramped site */
 
 /* Exposure follows what is near, so what lies well beyond this distance is lost in the dark. */
 static float metered_distance(const Raster *raster)
@@ -59,19 +60,26 @@ static Hit choose_site(const Raster *raster, float spread, bool wants_fold, Rand
     return site;
 }
 
-/* `extent` is the growth's radius over its distance. */
-static void add_growth(Scene *scene, GrowthKind kind, float extent, float spread, Random *random,
-                       Arena *arena)
+/* Adds nothing if none of the sites that it tries has room for the growth. */
+static void add_growth(Scene *scene, GrowthKind kind, float largest_extent, float spread,
+                       Random *random, Arena *arena)
 {
-    /* Draped over a fold, a flat polyp would look like nothing but the fold. */
-    bool wants_fold = kind != GROWTH_FLAT && random_chance(random, ON_FOLD_CHANCE);
-    Hit site = choose_site(&scene->raster, spread, wants_fold, random);
-    if (site.nearness == 0)
-        return;
-    Mesh mesh = growth_mesh(kind, extent / site.nearness, &site.point, &scene->colon,
-                            &scene->camera, random, arena);
-    scene->tints[scene->surface_count] = tint_random(kind == GROWTH_STOOL, random);
-    raster_draw(&scene->raster, &scene->camera, &mesh, scene->surface_count++);
+    float extent = random_scale(random, SMALLEST_EXTENT[kind], largest_extent);
+    for (int attempt = 0; attempt < GROWTH_ATTEMPTS; attempt++) {
+        /* Draped over a fold, a flat polyp would look like nothing but the fold. */
+        bool wants_fold = kind != GROWTH_FLAT && random_chance(random, ON_FOLD_CHANCE);
+        Hit site = choose_site(&scene->raster, spread, wants_fold, random);
+        if (site.nearness == 0)
+            return;
+        Range radius = {SHRINKAGE * SMALLEST_EXTENT[kind] / site.nearness, extent / site.nearness};
+        Mesh mesh =
+            growth_mesh(kind, radius, &site.point, &scene->colon, &scene->camera, random, arena);
+        if (mesh.vertices) {
+            scene->tints[scene->surface_count] = tint_random(kind == GROWTH_STOOL, random);
+            raster_draw(&scene->raster, &scene->camera, &mesh, scene->surface_count++);
+            return;
+        }
+    }
 }
 
 static void add_polyps(Scene *scene, Random *random, Arena *arena)
@@ -81,8 +89,7 @@ static void add_polyps(Scene *scene, Random *random, Arena *arena)
         if (!random_chance(random, first ? POLYP_CHANCE : FURTHER_POLYP_CHANCE))
             return;
         GrowthKind kind = growth_random_polyp(random);
-        float extent = random_scale(random, SMALLEST_EXTENT[kind], first ? 0.7f : 0.3f);
-        add_growth(scene, kind, extent, first ? 0.48f : 0.75f, random, arena);
+        add_growth(scene, kind, first ? 0.66f : 0.3f, first ? 0.48f : 0.75f, random, arena);
     }
 }
 
@@ -90,7 +97,7 @@ static void add_stools(Scene *scene, Random *random, Arena *arena)
 {
     int count = random_chance(random, STOOL_CHANCE) ? 1 + random_below(random, MAX_STOOLS) : 0;
     for (int i = 0; i < count; i++)
-        add_growth(scene, GROWTH_STOOL, random_scale(random, 0.04f, 0.18f), 0.85f, random, arena);
+        add_growth(scene, GROWTH_STOOL, 0.18f, 0.85f, random, arena);
 }
 
 void scene_compose(Scene *scene, const Textures *textures, int size, Random *random, Arena *arena)
