@@ -1,5 +1,7 @@
 #include "server/json_body.h"
 
+#include <sodium.h>
+
 #include "server/bytes.h"
 
 enum {
@@ -44,53 +46,61 @@ static size_t string_size(Bytes rest)
     return quote ? (size_t)(quote + 1 - rest.data) : 0;
 }
 
-/* Takes what follows a backslash, if it is one of the escapes that encoders put into base64: for
- * wrapped lines, and for the signs that PHP, .NET and Gson keep out of HTML. Otherwise 0. */
-static char take_escape(Bytes *rest)
+/* Takes what follows a backslash, unless it stands for something other than ASCII. */
+static uint8_t take_escape(Bytes *rest)
 {
-    static const struct {
-        const char *spelling;
-        char meaning;
-    } escapes[] = {{"n", '\n'},    {"r", '\r'},    {"/", '/'},    {"u002b", '+'},
-                   {"u002B", '+'}, {"u003d", '='}, {"u003D", '='}};
-    for (size_t i = 0; i < COUNT_OF(escapes); i++) {
-        size_t length = strlen(escapes[i].spelling);
-        if (rest->size >= length && memcmp(rest->data, escapes[i].spelling, length) == 0) {
-            *rest = bytes_after(*rest, length);
-            return escapes[i].meaning;
-        }
+    static const char meanings[256] = {['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['b'] = '\b',
+                                       ['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t'};
+    uint8_t meaning = meanings[rest->data[0]];
+    if (meaning) {
+        *rest = bytes_after(*rest, 1);
+        return meaning;
     }
-    return 0;
+    Bytes code = *rest;
+    if (!bytes_skip(&code, "u00") || code.size < 2 ||
+        sodium_hex2bin(&meaning, 1, (const char *)code.data, 2, NULL, NULL, NULL) != 0 ||
+        !isascii(meaning))
+        return '\\';
+    *rest = bytes_after(code, 2);
+    return meaning;
 }
 
-/* False for a string with other escapes, which is left to Jansson. */
-static bool lift(Bytes text, Member *member, Arena *arena)
+/* Base64 has escapes if its lines are wrapped, or if its encoder keeps `/`, `+` or `=` from HTML.
+ */
+static Bytes unescape(Bytes text, Arena *arena)
 {
-    if (!memchr(text.data, '\\', text.size)) {
-        member->text = text;
-        return true;
-    }
+    if (!memchr(text.data, '\\', text.size))
+        return text;
     uint8_t *copy = arena_adopt(arena, xmalloc(text.size)), *end = copy;
     while (text.size) {
         Bytes plain = bytes_split(&text, '\\');
         end = mempcpy(end, plain.data, plain.size);
-        if (text.size && !(*end++ = take_escape(&text)))
-            return false;
+        if (text.size)
+            *end++ = take_escape(&text);
     }
-    member->text = (Bytes){copy, (size_t)(end - copy)};
-    return true;
+    return (Bytes){copy, (size_t)(end - copy)};
+}
+
+static void keep(Skeleton *skeleton, Bytes text)
+{
+    skeleton->structure += text.size;
+    if (skeleton->structure <= JSON_MAX_STRUCTURE)
+        buffer_append(&skeleton->text, text.data, text.size);
 }
 
 static void scan_string(Bytes *rest, Skeleton *skeleton, JsonBody *json)
 {
-    size_t size = string_size(*rest);
-    Bytes string = {rest->data, size ? size : rest->size};
-    *rest = bytes_after(*rest, string.size);
-    if (skeleton->at_a_value && size > LONG_STRING &&
-        lift((Bytes){string.data + 1, size - 2}, &json->members[skeleton->members - 1],
-             &json->arena))
-        string = bytes_of("\"\"");
-    buffer_append(&skeleton->text, string.data, string.size);
+    Bytes string = {rest->data, string_size(*rest)};
+    *rest = bytes_after(*rest, string.size ? string.size : rest->size);
+    if (string.size == 0) {
+        keep(skeleton, bytes_of("\"")); /* enough for Jansson to say that it never ends */
+    } else if (skeleton->at_a_value && string.size > LONG_STRING) {
+        Bytes inside = {string.data + 1, string.size - 2};
+        json->members[skeleton->members - 1].text = unescape(inside, &json->arena);
+        keep(skeleton, bytes_of("\"\""));
+    } else {
+        keep(skeleton, string);
+    }
     skeleton->at_a_value = false;
 }
 
@@ -100,7 +110,7 @@ static void scan_symbol(Bytes *rest, Skeleton *skeleton)
     skeleton->depth += (symbol == '{' || symbol == '[') - (symbol == '}' || symbol == ']');
     skeleton->at_a_value = symbol == ':' && skeleton->depth == 1;
     skeleton->members += skeleton->at_a_value;
-    buffer_append(&skeleton->text, &symbol, 1);
+    keep(skeleton, (Bytes){&symbol, 1});
     *rest = bytes_after(*rest, 1);
 }
 
@@ -117,7 +127,7 @@ static bool check_limits(const Skeleton *skeleton, Error *error)
 {
     if (skeleton->structure > JSON_MAX_STRUCTURE) {
         return failure(error, ERROR_TOO_LARGE,
-                       "the JSON has more than the limit of %d bytes outside its strings",
+                       "the JSON has more than the limit of %d bytes besides its files",
                        JSON_MAX_STRUCTURE);
     }
     if (skeleton->depth > JSON_MAX_DEPTH) {
@@ -142,7 +152,6 @@ static bool scan(Bytes rest, Skeleton *skeleton, JsonBody *json, Error *error)
             scan_string(&rest, skeleton, json);
         else
             scan_symbol(&rest, skeleton);
-        skeleton->structure++;
         if (!check_limits(skeleton, error))
             return false;
     }

@@ -1,8 +1,8 @@
 /* A JSON object whose members may be whole files in base64.
  *
  * Jansson needs up to 77 bytes for each byte of `[{},{},...]`, and copies a string twice, a byte at
- * a time. So one pass first measures what lies outside strings, and lifts the long members out of
- * the text. Jansson parses the small skeleton that remains. */
+ * a time. So one pass first lifts the long members out of the text, and Jansson parses the skeleton
+ * that remains, if that is small. */
 #pragma once
 
 #include <jansson.h>
@@ -11,7 +11,7 @@
 #include "base/buffer.h"
 
 enum {
-    JSON_MAX_STRUCTURE = 32 << 10, /* bytes outside strings, white space apart */
+    JSON_MAX_STRUCTURE = 32 << 10, /* bytes in the skeleton, white space apart */
     JSON_MAX_DEPTH = 16,
     JSON_MAX_MEMBERS = 32,
 };
@@ -19,7 +19,7 @@ enum {
 typedef struct {
     const char *name;
     const json_t *value; /* for its type; a string's bytes are in `text` */
-    Bytes text;          /* a long one may lie in the body, and is not checked to be UTF-8 */
+    Bytes text; /* a long one may lie in the body, and is true only as far as it is ASCII */
 } Member;
 
 typedef struct {

@@ -94,12 +94,12 @@ static void test_a_long_member_is_not_copied(void **state)
 static void test_escaped_base64_is_lifted_too(void **state)
 {
     (void)state;
-    char *text = xasprintf("{\"image\": \"%01000d\\u002B\\u002b\\/\\r\\n\\u003d\\u003D\"}", 0);
+    char *text = xasprintf("{\"image\": \"%01000d\\u002B\\u002b\\/\\r\\n\\u003d\\u00e9\\u0\"}", 0);
     JsonBody json;
     Error error;
     assert_true(json_body_parse(bytes_of(text), &json, &error));
     assert_int_equal(json_string_length(json.members[0].value), 0);
-    assert_true(bytes_spell(bytes_after(json.members[0].text, 1000), "++/\r\n=="));
+    assert_true(bytes_spell(bytes_after(json.members[0].text, 1000), "++/\r\n=\\u00e9\\u0"));
     json_body_free(&json);
     free(text);
 }
@@ -108,9 +108,8 @@ static void test_limits_are_named(void **state)
 {
     (void)state;
     static const char *const cases[][3] = {
-        {"{\"a\":[", "{},", "32768 bytes"},
-        {"{\"a\":[", "\"\",", "32768 bytes"},
-        {"{\"a\":", "[", "deeper than the limit of 16"},
+        {"{\"a\":[", "{},", "32768 bytes"},  {"{\"a\":[", "\"\",", "32768 bytes"},
+        {"{\"a\":[\"", "xx", "32768 bytes"}, {"{\"a\":", "[", "deeper than the limit of 16"},
         {"{", "\"a\":1,", "32 members"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -118,6 +117,7 @@ static void test_limits_are_named(void **state)
         buffer_printf(&text, "%s", cases[i][0]);
         for (int count = 0; count < JSON_MAX_STRUCTURE; count++)
             buffer_printf(&text, "%s", cases[i][1]);
+        buffer_printf(&text, "\"");
         JsonBody json;
         Error error;
         assert_false(json_body_parse(buffer_bytes(&text), &json, &error));
