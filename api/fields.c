@@ -112,6 +112,11 @@ static bool read_part(const Reader *reader, const Part *part, Error *error)
     Bytes rest = part->value;
     if (bytes_skip(&rest, "data:"))
         return set_encoded_file(reader, field, part->value, error);
+    if (!part->names_file && bytes_start_as_text(part->value)) {
+        return failure(error, ERROR_USAGE,
+                       "%s is text, not a file: attach the file, as in curl -F %s=@FILE",
+                       field->name, field->name);
+    }
     return set_file(reader, field, part->value, error);
 }
 
@@ -184,6 +189,16 @@ static bool read_json(const Reader *reader, Bytes body, Error *error)
     return ok;
 }
 
+static bool is_url_encoded(const Field *fields, Bytes body)
+{
+    for (const Field *field = fields; field->name; field++) {
+        Bytes rest = body;
+        if (bytes_skip(&rest, field->name) && bytes_skip(&rest, "="))
+            return true;
+    }
+    return false;
+}
+
 /* The bytes decide, since content types are so often wrong: curl calls every file a web form. */
 bool fields_read(const Request *request, const Field *fields, Bytes *values, Arena *arena,
                  Error *error)
@@ -197,5 +212,10 @@ bool fields_read(const Request *request, const Field *fields, Bytes *values, Are
         return read_json(&reader, request->body, error);
     if (multipart_recognise(request->content_type, request->body))
         return read_form(&reader, request, error);
+    if (is_url_encoded(fields, request->body)) {
+        return failure(error, ERROR_USAGE,
+                       "the body is a URL-encoded form, which cannot hold a file: send a multipart "
+                       "form (curl -F, or files= in Python's requests) or JSON");
+    }
     return set_file(&reader, &fields[0], request->body, error);
 }

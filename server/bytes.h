@@ -52,3 +52,14 @@ static inline Bytes bytes_trim(Bytes bytes)
         bytes.size--;
     return bytes;
 }
+
+/* No picture's file does. */
+static inline bool bytes_start_as_text(Bytes bytes)
+{
+    const size_t enough = 16;
+    for (size_t i = 0; i < bytes.size && i < enough; i++) {
+        if (!isprint(bytes.data[i]) && !isspace(bytes.data[i]))
+            return false;
+    }
+    return true;
+}

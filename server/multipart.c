@@ -15,8 +15,7 @@
 #include "server/bytes.h"
 
 enum {
-    MAX_BOUNDARY = 200, /* the standard says 70 */
-    SNIFFED_BYTES = 16,
+    MAX_BOUNDARY = 200 /* the standard says 70 */
 };
 
 typedef struct {
@@ -166,12 +165,8 @@ static bool read_head(Scanner *scanner, Part *part, Error *error)
 bool multipart_recognise(const char *content_type, Bytes body)
 {
     Bytes type = bytes_of(content_type);
-    if (bytes_skip(&body, "--"))
-        return true;
-    bool starts_as_text = true;
-    for (size_t i = 0; i < min_size(body.size, SNIFFED_BYTES); i++)
-        starts_as_text &= isprint(body.data[i]) || isspace(body.data[i]);
-    return starts_as_text && bytes_skip(&type, "multipart/");
+    return bytes_skip(&body, "--") ||
+           (bytes_start_as_text(body) && bytes_skip(&type, "multipart/"));
 }
 
 bool multipart_parse(const char *content_type, Bytes body, Multipart *form, Error *error)
