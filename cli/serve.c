@@ -1,5 +1,5 @@
-#include <malloc.h>
 #include <signal.h>
+#include <string.h>
 
 #include "api/api.h"
 #include "base/clock.h"
@@ -24,6 +24,14 @@ typedef struct {
     double drain_seconds;
     SharedOptions shared;
 } ServeOptions;
+
+/* Kubernetes gives every pod POLYPD_PORT=tcp://ADDRESS once there is a Service called polypd. */
+static void ignore_service_link(void)
+{
+    const char *port = getenv("POLYPD_PORT");
+    if (port && strstr(port, "://"))
+        unsetenv("POLYPD_PORT");
+}
 
 static void read_options(const Command *command, int argc, char **argv, ServeOptions *options)
 {
@@ -64,6 +72,7 @@ static void read_options(const Command *command, int argc, char **argv, ServeOpt
          .number = &options->drain_seconds, .max = 86400},
         {0},
     };
+    ignore_service_link();
     options_parse(command, argc, argv, table, &options->shared, NULL);
     options->api.model = options->shared.model;
     server->workers = options->shared.threads;
