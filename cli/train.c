@@ -49,7 +49,7 @@ static void show_start(void *context, const TrainingStatus *status)
     if (status->step > 0)
         log_info("resuming after step %d of %d", status->step, status->steps);
     else
-        log_info("training for %d epochs of %d steps", status->epochs,
+        log_info("training to step %d, at %d to an epoch", status->steps,
                  status->steps / status->epochs);
     *(Progress *)context = progress_start("training", status->step, status->steps);
 }
