@@ -2,8 +2,8 @@
  * loader. A file is a 14-byte header, an information header, bit masks or a palette, and rows that
  * are padded to four bytes and run from the bottom up unless the height is negative. */
 #include <limits.h>
+#include <stdlib.h>
 
-#include "base/memory.h"
 #include "base/numbers.h"
 #include "imaging/codec.h"
 
@@ -20,8 +20,6 @@ enum {
     UNCOMPRESSED = 0,
     BIT_FIELDS = 3,
     ALPHA_BIT_FIELDS = 6,
-
-    RGBA = 4,
 };
 
 typedef struct {
@@ -171,16 +169,10 @@ static bool read_pixels(Bytes file, ImageFormat format, RasterOptions options, R
     Bitmap bitmap;
     if (!parse(file, &bitmap, error))
         return false;
-    *raster = (Raster){
-        .size = bitmap.size,
-        .colours = RGB,
-        .bands = bitmap.masks[RGB] ? RGBA : RGB,
-        .type = SAMPLE_UINT8,
-    };
+    raster_allocate(raster, bitmap.size, bitmap.masks[RGB] ? RGBA : RGB, SAMPLE_UINT8);
     if (bitmap.bits <= 8)
         raster->palette =
             palette_kind((Bytes){bitmap.palette, bitmap.palette_count * bitmap.entry_size});
-    raster->samples = xmalloc(size_pixels(raster->size) * raster->bands);
 
     for (int y = 0; y < bitmap.size.height; y++) {
         int stored = bitmap.top_down ? y : bitmap.size.height - 1 - y;

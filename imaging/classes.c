@@ -1,6 +1,9 @@
 #include "imaging/classes.h"
 
+#include <string.h>
+
 #include "base/memory.h"
+#include "base/vectorize.h"
 
 enum {
     SOFT_LEVELS = 3,      /* this many stray levels cannot be labels */
@@ -15,14 +18,26 @@ typedef struct {
     size_t inner; /* pixels whose neighbours to the right and below are the same */
 } Bin;
 
-static void count_row(const uint16_t *row, const uint16_t *below, int width, Bin *bins)
+static int end_of_stretch(const uint16_t *row, int start, int width)
+{
+    const int stride = 8;
+    int end = start + 1;
+    while (end + stride <= width && memcmp(row + end - 1, row + end, stride * sizeof *row) == 0)
+        end += stride;
+    while (end < width && row[end] == row[start])
+        end++;
+    return end;
+}
+
+VECTOR_CLONES static void count_row(const uint16_t *row, const uint16_t *below, int width,
+                                    Bin *bins)
 {
     int end;
     for (int start = 0; start < width; start = end) {
-        uint16_t level = row[start];
-        size_t inner = 0;
-        for (end = start + 1; end < width && row[end] == level; end++)
-            inner += below[end - 1] == level;
+        uint16_t level = row[start], inner = 0;
+        end = end_of_stretch(row, start, width);
+        for (int x = start; x < end - 1; x++)
+            inner += below[x] == level;
         bins[level].pixels += end - start;
         bins[level].inner += inner;
     }

@@ -18,7 +18,12 @@ typedef struct {
                         Error *error);
 } Codec;
 
-extern const Codec bmp_codec, libvips_codec;
+extern const Codec bmp_codec, jpeg_codec, png_codec, libvips_codec;
+
+/* The halves of libvips_codec, for the codecs that take only some of its work. */
+bool libvips_read_header(Bytes file, ImageFormat format, Header *header, Error *error);
+bool libvips_read_pixels(Bytes file, ImageFormat format, RasterOptions options, Raster *raster,
+                         Error *error);
 
 /* Finds the format, reads the header, and checks the limits. */
 const Codec *codec_open(Bytes file, size_t max_pixels, ImageFormat *format, Header *header,

@@ -16,7 +16,7 @@ static const struct {
     const char *name;
     const Codec *codec;
 } formats[] = {
-    [FORMAT_JPEG] = {"JPEG", &libvips_codec}, [FORMAT_PNG] = {"PNG", &libvips_codec},
+    [FORMAT_JPEG] = {"JPEG", &jpeg_codec},    [FORMAT_PNG] = {"PNG", &png_codec},
     [FORMAT_TIFF] = {"TIFF", &libvips_codec}, [FORMAT_WEBP] = {"WebP", &libvips_codec},
     [FORMAT_BMP] = {"BMP", &bmp_codec},
 };

@@ -1,4 +1,4 @@
-/* JPEG, PNG, TIFF and WebP, through libvips.
+/* TIFF, WebP, the rarer kinds of JPEG and PNG, and the headers of all four, through libvips.
  *
  * Its usual way of computing an image starts worker threads and a write-behind buffer, which cost
  * more than decoding a small frame. Asking a region for one strip after another does the same work
@@ -47,11 +47,16 @@ const char *imaging_library_version(void)
     return vips_version_string();
 }
 
-/* Lazy: this reads the header, and the image borrows the file until it is released. */
-static VipsImage *load(Bytes file, ImageFormat format, int shrink)
+void imaging_start(void)
 {
     static pthread_once_t started = PTHREAD_ONCE_INIT;
     pthread_once(&started, start_libvips);
+}
+
+/* Lazy: this reads the header, and the image borrows the file until it is released. */
+static VipsImage *load(Bytes file, ImageFormat format, int shrink)
+{
+    imaging_start();
 
 #define STRICTLY "access", VIPS_ACCESS_SEQUENTIAL, "fail_on", VIPS_FAIL_ON_ERROR, NULL
     void *data = (void *)file.data;
@@ -115,7 +120,7 @@ static bool check_one_picture(Bytes file, ImageFormat format, VipsImage *image, 
     return true;
 }
 
-static bool read_header(Bytes file, ImageFormat format, Header *header, Error *error)
+bool libvips_read_header(Bytes file, ImageFormat format, Header *header, Error *error)
 {
     VipsImage *image = load(file, format, 1);
     if (!image)
@@ -169,11 +174,8 @@ static VipsImage *make_ordinary(VipsImage *image, VipsObject *owner)
 
 static bool copy_pixels(VipsImage *image, Raster *raster)
 {
-    raster->size = (Size){image->Xsize, image->Ysize};
-    raster->colours = image->Bands >= RGB ? RGB : 1;
-    raster->bands = image->Bands;
-    raster->type = (SampleType)VIPS_IMAGE_SIZEOF_ELEMENT(image);
-    raster->samples = xmalloc(VIPS_IMAGE_SIZEOF_IMAGE(image));
+    raster_allocate(raster, (Size){image->Xsize, image->Ysize}, image->Bands,
+                    (SampleType)VIPS_IMAGE_SIZEOF_ELEMENT(image));
 
     VipsRegion *region = vips_region_new(image);
     bool ok = region != NULL;
@@ -205,11 +207,13 @@ static bool is_lossy_webp(Bytes file)
     return false;
 }
 
-static bool read_pixels(Bytes file, ImageFormat format, RasterOptions options, Raster *raster,
-                        Error *error)
+bool libvips_read_pixels(Bytes file, ImageFormat format, RasterOptions options, Raster *raster,
+                         Error *error)
 {
     raster->lossy = format == FORMAT_JPEG || (format == FORMAT_WEBP && is_lossy_webp(file));
-    raster->palette = palette_kind(png_chunk_find(file, "PLTE"));
+    PngHeader png;
+    if (png_read_header(file, &png) && png.colour == PNG_INDEXED)
+        raster->palette = palette_kind(png_chunk_find(file, "PLTE"));
     Buffer copy = {0};
     if (options.indices && raster->palette != PALETTE_NONE) {
         png_expose_indices(file, &copy);
@@ -226,4 +230,4 @@ static bool read_pixels(Bytes file, ImageFormat format, RasterOptions options, R
     return ok || damaged(format, error);
 }
 
-const Codec libvips_codec = {read_header, read_pixels};
+const Codec libvips_codec = {libvips_read_header, libvips_read_pixels};

@@ -9,22 +9,70 @@ enum {
     DATA_OFFSET = 2 * FIELD_SIZE,
 };
 
-Bytes png_chunk_find(Bytes file, const char *type)
+typedef struct {
+    const uint8_t *type;
+    Bytes data;
+} Chunk;
+
+static bool is_of_type(Chunk chunk, const char *type)
+{
+    return memcmp(chunk.type, type, FIELD_SIZE) == 0;
+}
+
+/* Empty if the file is not a PNG. */
+static Bytes skip_signature(Bytes file)
 {
     if (file.size < PNG_SIGNATURE_SIZE || memcmp(file.data, PNG_SIGNATURE, PNG_SIGNATURE_SIZE) != 0)
         return (Bytes){0};
-    size_t at = PNG_SIGNATURE_SIZE;
-    while (file.size - at >= PNG_CHUNK_OVERHEAD) {
-        const uint8_t *chunk = file.data + at;
-        size_t length = load_big_endian(chunk);
-        bool whole = length <= file.size - at - PNG_CHUNK_OVERHEAD;
-        if (!whole || memcmp(chunk + FIELD_SIZE, "IDAT", FIELD_SIZE) == 0)
-            break;
-        if (memcmp(chunk + FIELD_SIZE, type, FIELD_SIZE) == 0)
-            return (Bytes){chunk + DATA_OFFSET, length};
-        at += length + PNG_CHUNK_OVERHEAD;
+    return (Bytes){file.data + PNG_SIGNATURE_SIZE, file.size - PNG_SIGNATURE_SIZE};
+}
+
+static bool take_chunk(Bytes *rest, Chunk *chunk)
+{
+    if (rest->size < PNG_CHUNK_OVERHEAD)
+        return false;
+    size_t length = load_big_endian(rest->data), size = length + PNG_CHUNK_OVERHEAD;
+    if (size > rest->size)
+        return false;
+    *chunk = (Chunk){rest->data + FIELD_SIZE, {rest->data + DATA_OFFSET, length}};
+    *rest = (Bytes){rest->data + size, rest->size - size};
+    return true;
+}
+
+Bytes png_chunk_find(Bytes file, const char *type)
+{
+    Bytes rest = skip_signature(file);
+    Chunk chunk;
+    while (take_chunk(&rest, &chunk) && !is_of_type(chunk, "IDAT")) {
+        if (is_of_type(chunk, type))
+            return chunk.data;
     }
     return (Bytes){0};
+}
+
+bool png_read_header(Bytes file, PngHeader *header)
+{
+    Bytes fields = png_chunk_find(file, "IHDR");
+    if (fields.size != PNG_HEADER_SIZE)
+        return false;
+    *header = (PngHeader){
+        .size = {load_big_endian(fields.data), load_big_endian(fields.data + 4)},
+        .bit_depth = fields.data[8],
+        .colour = fields.data[9],
+        .interlaced = fields.data[12],
+    };
+    return true;
+}
+
+void png_gather_pixel_data(Bytes file, Buffer *stream)
+{
+    Bytes rest = skip_signature(file);
+    buffer_reserve(stream, rest.size);
+    Chunk chunk;
+    while (take_chunk(&rest, &chunk)) {
+        if (is_of_type(chunk, "IDAT"))
+            buffer_append(stream, chunk.data.data, chunk.data.size);
+    }
 }
 
 void append_big_endian(Buffer *buffer, uint32_t value)

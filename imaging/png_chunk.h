@@ -2,13 +2,42 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "imaging/geometry.h"
 
 #define PNG_SIGNATURE "\x89PNG\r\n\x1a\n"
 
 enum {
     PNG_SIGNATURE_SIZE = sizeof PNG_SIGNATURE - 1,
     PNG_CHUNK_OVERHEAD = 12,
+    PNG_HEADER_SIZE = 13,
 };
+
+enum {
+    PNG_GREY = 0,
+    PNG_RGB = 2,
+    PNG_INDEXED = 3,
+    PNG_RGBA = 6,
+};
+
+/* What a row's bytes are differences from. */
+enum {
+    PNG_FILTER_NONE,
+    PNG_FILTER_SUB,
+    PNG_FILTER_UP,
+    PNG_FILTER_AVERAGE,
+    PNG_FILTER_PAETH,
+};
+
+typedef struct {
+    Size size;
+    int bit_depth, colour;
+    bool interlaced;
+} PngHeader;
+
+bool png_read_header(Bytes file, PngHeader *header);
+
+/* Appends the compressed pixels, as far as their chunks are whole. */
+void png_gather_pixel_data(Bytes file, Buffer *stream);
 
 /* The data of the first such chunk that lies whole before the pixels; NULL data if there is none.
  */

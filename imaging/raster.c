@@ -80,6 +80,15 @@ bool raster_read(Bytes file, RasterOptions options, Raster *raster, Error *error
     return true;
 }
 
+void raster_allocate(Raster *raster, Size size, int bands, SampleType type)
+{
+    raster->size = size;
+    raster->colours = bands >= RGB ? RGB : 1;
+    raster->bands = bands;
+    raster->type = type;
+    raster->samples = xmalloc(size_pixels(size) * raster_pixel_size(raster));
+}
+
 void raster_free(Raster *raster)
 {
     free(raster->samples);
@@ -162,16 +171,25 @@ static void scale_to_image(const Raster *raster, Image *image)
     free(values);
 }
 
-static void copy_to_image(const Raster *raster, Image *image)
+static inline void copy_with(const uint8_t *restrict from, size_t bands, size_t count,
+                             uint8_t *restrict to)
 {
-    const uint8_t *restrict from = raster->samples;
-    uint8_t *restrict to = image->pixels;
-    size_t count = size_pixels(raster->size), bands = raster->bands;
-    size_t next_colour = raster->colours == RGB;
+    size_t next_colour = bands >= RGB;
     for (size_t i = 0; i < count; i++) {
         for (size_t band = 0; band < RGB; band++)
             to[i * RGB + band] = from[i * bands + band * next_colour];
     }
+}
+
+VECTOR_CLONES static void copy_to_image(const Raster *raster, Image *image)
+{
+    size_t count = size_pixels(raster->size);
+    if (raster->bands == 1)
+        copy_with(raster->samples, 1, count, image->pixels);
+    else if (raster->bands == RGBA)
+        copy_with(raster->samples, RGBA, count, image->pixels);
+    else
+        copy_with(raster->samples, raster->bands, count, image->pixels);
 }
 
 Image raster_into_image(Raster *raster)

@@ -5,6 +5,10 @@
 #include "imaging/format.h"
 #include "imaging/image.h"
 
+enum {
+    RGBA = RGB + 1
+};
+
 typedef enum {
     SAMPLE_UINT8 = 1, /* each is its size in bytes */
     SAMPLE_UINT16 = 2,
@@ -26,7 +30,8 @@ typedef struct {
 
     bool lossy; /* its values are only near those that were saved */
     Palette palette;
-    Window extent; /* where the whole picture lies: shrinking cuts off a last, partial pixel */
+    Window
+        extent; /* where the whole picture lies: after shrinking, its last pixel may be partial */
 } Raster;
 
 typedef struct {
@@ -38,6 +43,9 @@ typedef struct {
 /* On failure there is nothing to free. */
 bool raster_read(Bytes file, RasterOptions options, Raster *raster, Error *error);
 void raster_free(Raster *raster);
+
+/* For codecs: sets the layout, and makes room for the samples. */
+void raster_allocate(Raster *raster, Size size, int bands, SampleType type);
 
 /* Row y of one band. What is negative or not finite becomes 0. */
 void raster_band_row(const Raster *raster, int band, int y, float *values);

@@ -21,6 +21,7 @@ static pthread_mutex_t all_cores = PTHREAD_MUTEX_INITIALIZER;
 
 Segmenter *segmenter_create(const Model *model, const Device *device, SegmenterUse use)
 {
+    imaging_start();
     Device narrow = *device;
     narrow.threads = 1;
     Segmenter *segmenter = xmalloc(sizeof *segmenter);

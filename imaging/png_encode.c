@@ -11,10 +11,7 @@
 #include "imaging/run_deflate.h"
 
 enum {
-    COLOUR_GREY = 0,
-    COLOUR_RGB = 2,
-    FILTER_UP = 2,
-    HEADER_END = PNG_SIGNATURE_SIZE + PNG_CHUNK_OVERHEAD + 13,
+    HEADER_END = PNG_SIGNATURE_SIZE + PNG_CHUNK_OVERHEAD + PNG_HEADER_SIZE,
     DEFLATE_LEVEL = 1, /* the fastest: these files are made for each request */
 };
 
@@ -40,7 +37,7 @@ static void end_file(Buffer *png, size_t pixel_chunk)
 /* Each row starts with its filter's number, and "none" is 0: one more byte of background. */
 void png_encode_mask(const Mask *mask, Buffer *png)
 {
-    size_t chunk = begin_file(png, mask->size, 8, COLOUR_GREY);
+    size_t chunk = begin_file(png, mask->size, 8, PNG_GREY);
     RunDeflater deflater = run_deflate_begin(png);
     size_t stride = 1 + (size_t)mask->size.width, written = 0;
     for (size_t i = 0; i < mask->count; i++) {
@@ -86,14 +83,14 @@ static void append_compressed(Buffer *png, const uint8_t *data, size_t size)
 
 static void encode(const void *samples, Size size, int bit_depth, int colour, Buffer *png)
 {
-    size_t row_size = (size_t)size.width * (colour == COLOUR_RGB ? RGB : 1) * bit_depth / 8;
+    size_t row_size = (size_t)size.width * (colour == PNG_RGB ? RGB : 1) * bit_depth / 8;
     size_t stride = 1 + row_size;
     uint8_t *filtered = xmalloc(stride * size.height);
     uint8_t *zeros = xcalloc(row_size, 1);
     for (int y = 0; y < size.height; y++) {
         const uint8_t *row = (const uint8_t *)samples + y * row_size;
         uint8_t *line = filtered + y * stride;
-        line[0] = FILTER_UP;
+        line[0] = PNG_FILTER_UP;
         subtract_row(row, y > 0 ? row - row_size : zeros, line + 1, row_size, bit_depth);
     }
 
@@ -106,17 +103,17 @@ static void encode(const void *samples, Size size, int bit_depth, int colour, Bu
 
 void png_encode_grey8(const uint8_t *values, Size size, Buffer *png)
 {
-    encode(values, size, 8, COLOUR_GREY, png);
+    encode(values, size, 8, PNG_GREY, png);
 }
 
 void png_encode_grey16(const uint16_t *values, Size size, Buffer *png)
 {
-    encode(values, size, 16, COLOUR_GREY, png);
+    encode(values, size, 16, PNG_GREY, png);
 }
 
 void png_encode_image(const Image *image, Buffer *png)
 {
-    encode(image->pixels, image->size, 8, COLOUR_RGB, png);
+    encode(image->pixels, image->size, 8, PNG_RGB, png);
 }
 
 void png_add_note(Buffer *png, const char *keyword, const char *text)
