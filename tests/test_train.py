@@ -149,13 +149,13 @@ def test_fine_tuning_reports_its_start_as_evaluate_does(polypd, run, learned, re
 def test_the_best_model_is_kept_through_a_resume(
     polypd, program, learned, rendered, mislabelled, tmp_path
 ):
-    """Wrong labels make a good model ever worse, so an early one is best."""
-    run = Run(program, mislabelled, tmp_path, validate_every=1, **UNAUGMENTED)
+    """At a gentle rate, wrong labels make a good model ever worse, so the first is the best."""
+    run = Run(program, mislabelled, tmp_path, rate=5e-4, validate_every=1, **UNAUGMENTED)
     run.options |= {"start": learned.out, "val": rendered}
     expected = tmp_path / "expected.safetensors"
     result = run.finish(out=expected)
     scores = result["provenance"]["validation"]
-    assert scores["epoch"] == 1
+    assert scores["epoch"] == 1, result["log"]
     assert scores["dice"] == pytest.approx(evaluate(polypd, expected, rendered)["dice"])
     assert "worse than its start" in result["log"]
 

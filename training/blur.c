@@ -25,8 +25,7 @@ static void add_shifted_row(uint16_t *sums, const Pixel *row, int size, int shif
     int first = clamp_int(-shift, 0, size), end = clamp_int(size - shift, 0, size);
     for (int x = 0; x < first; x++)
         shifted[x] = row[0];
-    for (int x = first; x < end; x++)
-        shifted[x] = row[x + shift];
+    memcpy(shifted + first, row + first + shift, (end - first) * sizeof *row);
     for (int x = end; x < size; x++)
         shifted[x] = row[size - 1];
 

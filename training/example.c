@@ -16,10 +16,10 @@ enum {
 };
 
 typedef struct {
+    crypto_generichash_state hash;
     const ExampleOptions *options;
     Example *example;
     Buffer file;
-    crypto_generichash_state hash;
     Size size; /* of the frame's file */
     Rect field_of_view;
 } Reader;
@@ -130,7 +130,7 @@ bool example_read(Example *example, const Sample *sample, const ExampleOptions *
                   Warnings *warnings, Error *error)
 {
     *example = (Example){.sample = sample};
-    Reader reader = {options, example};
+    Reader reader = {.options = options, .example = example};
     crypto_generichash_init(&reader.hash, NULL, 0, sizeof example->digest);
     bool ok = read_image(&reader, sample->image, error) &&
               (!sample->mask || read_mask(&reader, sample->mask, warnings, error)) &&

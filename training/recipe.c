@@ -22,36 +22,37 @@ typedef struct {
     const char *name;
     size_t offset;
     KeyType type;
+    bool leaves_result; /* so it may change when a run is resumed */
     double initial, min, max;
     const char *const *choices;
-    bool leaves_result; /* so it may change when a run is resumed */
 } Key;
 
 static const char *const schedule_names[] = {"cosine", "linear", "constant", NULL};
 
-#define FIELD(name) #name, offsetof(Recipe, name)
-#define STRENGTH(name) #name, offsetof(Recipe, augmentation.name), KEY_NUMBER
+#define FIELD(name, type) #name, offsetof(Recipe, name), type, false
+#define STRENGTH(name) #name, offsetof(Recipe, augmentation.name), KEY_NUMBER, false
 
 static const Key keys[] = {
-    {FIELD(input_size), KEY_INTEGER, 0, 0, MODEL_MAX_INPUT_SIZE},
-    {FIELD(batch), KEY_INTEGER, 8, 2, 256},
-    {FIELD(depth_places), KEY_INTEGER, 1, 0, 255},
-    {FIELD(epochs), KEY_INTEGER, 30, 1, RECIPE_MAX_EPOCHS},
+    {FIELD(input_size, KEY_INTEGER), 0, 0, MODEL_MAX_INPUT_SIZE},
+    {FIELD(batch, KEY_INTEGER), 8, 2, 256},
+    {FIELD(depth_places, KEY_INTEGER), 1, 0, 255},
+    {FIELD(epochs, KEY_INTEGER), 30, 1, RECIPE_MAX_EPOCHS},
 
-    {FIELD(rate), KEY_NUMBER, 5e-4, 1e-8, 1},
-    {FIELD(trunk_rate), KEY_NUMBER, 0.5, 0, 10},
-    {FIELD(weight_decay), KEY_NUMBER, 0.05, 0, 1},
-    {FIELD(beta1), KEY_NUMBER, 0.9, 0, 0.999},
-    {FIELD(beta2), KEY_NUMBER, 0.999, 0, 0.99999},
-    {FIELD(clip_norm), KEY_NUMBER, 1, 1e-3, 1e6},
-    {FIELD(depth_weight), KEY_NUMBER, 0.5, 0, 100},
-    {FIELD(schedule), KEY_CHOICE, SCHEDULE_COSINE, .choices = schedule_names},
-    {FIELD(warm_up), KEY_NUMBER, 0.05, 0, 1},
-    {FIELD(average), KEY_NUMBER, 0.05, 0, 1},
+    {FIELD(rate, KEY_NUMBER), 5e-4, 1e-8, 1},
+    {FIELD(trunk_rate, KEY_NUMBER), 0.5, 0, 10},
+    {FIELD(weight_decay, KEY_NUMBER), 0.05, 0, 1},
+    {FIELD(beta1, KEY_NUMBER), 0.9, 0, 0.999},
+    {FIELD(beta2, KEY_NUMBER), 0.999, 0, 0.99999},
+    {FIELD(clip_norm, KEY_NUMBER), 1, 1e-3, 1e6},
+    {FIELD(depth_weight, KEY_NUMBER), 0.5, 0, 100},
+    {FIELD(schedule, KEY_CHOICE), SCHEDULE_COSINE, .choices = schedule_names},
+    {FIELD(warm_up, KEY_NUMBER), 0.05, 0, 1},
+    {FIELD(average, KEY_NUMBER), 0.05, 0, 1},
 
-    {FIELD(validation_share), KEY_NUMBER, 0.1, 0, 0.5},
-    {FIELD(validate_every), KEY_INTEGER, 2, 1, RECIPE_MAX_EPOCHS},
-    {FIELD(checkpoint_seconds), KEY_INTEGER, 60, 0, 86400, .leaves_result = true},
+    {FIELD(validation_share, KEY_NUMBER), 0.1, 0, 0.5},
+    {FIELD(validate_every, KEY_INTEGER), 2, 1, RECIPE_MAX_EPOCHS},
+    {"checkpoint_seconds", offsetof(Recipe, checkpoint_seconds), KEY_INTEGER, .leaves_result = true,
+     60, 0, 86400},
 
     {STRENGTH(flip_chance), 0.5, 0, 1},
     {STRENGTH(turn_chance), 0.75, 0, 1},
