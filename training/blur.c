@@ -31,6 +31,7 @@ static void add_shifted_row(uint16_t *sums, const Pixel *row, int size, int shif
 
     const uint8_t *bytes = (const uint8_t *)shifted;
     for (size_t i = 0; i < sizeof shifted; i++)
+        // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): all were set above
         sums[i] += bytes[i] * weight;
 }
 
