@@ -15,7 +15,7 @@ static bool measure(const SegmentRequest *request, size_t *memory, Error *error)
         !(image_probe(options->ground_truth, options->max_pixels, &truth, error) &&
           mask_check_size(truth.size, frame.size, error)))
         return failure_within(error, "ground truth");
-    *memory = segment_memory_bound(frame.size, options);
+    *memory = segment_memory_bound(&frame, &truth, options);
     return true;
 }
 

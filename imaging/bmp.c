@@ -158,7 +158,7 @@ static bool read_header(Bytes file, ImageFormat format, Header *header, Error *e
     Bitmap bitmap;
     if (!parse(file, &bitmap, error))
         return false;
-    *header = (Header){bitmap.size, .orientation = 1};
+    *header = (Header){bitmap.size, .orientation = 1, .pixel_size = RGBA};
     return true;
 }
 

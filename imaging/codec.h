@@ -6,7 +6,8 @@
 /* A picture as it is stored. */
 typedef struct {
     Size size;
-    int orientation; /* EXIF's, from 1 to 8 */
+    int orientation;   /* EXIF's, from 1 to 8 */
+    size_t pixel_size; /* in bytes, once decoded */
 } Header;
 
 typedef struct {

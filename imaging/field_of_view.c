@@ -192,12 +192,14 @@ static bool ends_abruptly(const Search *search, Side side)
 {
     if (room_beyond(search, side) == 0)
         return false;
-    int depth = min_int(max_int(span(search, side) / 40, 2), span(search, side) - 1);
+    int depth = min_int(max_int(span(search, side) / 40, 2), (span(search, side) - 1) / 2);
     int count = 0;
     for (int i = 0; i < LINE_SAMPLES; i++) {
         int outside = brightness(line_sample(search, side, 1, i));
         int inside = brightness(line_sample(search, side, -depth, i));
-        count += abs(inside - outside) >= EDGE_STEP;
+        int deeper = brightness(line_sample(search, side, -2 * depth, i));
+        int step = abs(inside - outside);
+        count += step >= EDGE_STEP && step > 2 * (deeper - inside); /* or it is a steep fade */
     }
     return count >= EDGE_SAMPLES;
 }

@@ -126,5 +126,9 @@ bool image_probe(Bytes file, size_t max_pixels, ImageInfo *info, Error *error)
     info->size = header.size;
     if (orientation_transposes(header.orientation))
         info->size = (Size){header.size.height, header.size.width};
+
+    /* The raster, and a decoder that may keep the whole picture in a form three times as large. */
+    const size_t copies = 4;
+    info->memory = size_pixels(info->size) * (copies * header.pixel_size + RGB);
     return true;
 }

@@ -22,7 +22,8 @@ typedef enum {
 
 typedef struct {
     ImageFormat format;
-    Size size; /* upright: after the EXIF orientation */
+    Size size;     /* upright: after the EXIF orientation */
+    size_t memory; /* an upper bound on what reading it as an Image takes at once */
 } ImageInfo;
 
 /* Decodes no pixels, so a file that passes may still turn out to be damaged. */

@@ -14,6 +14,7 @@
 #include "base/numbers.h"
 #include "imaging/codec.h"
 #include "imaging/png_chunk.h"
+#include "imaging/tiff_tag.h"
 
 enum {
     STRIP_HEIGHT = 16,
@@ -21,15 +22,23 @@ enum {
     MAX_BANDS = CMYK + 1,
 };
 
-static void ignore_message(const char *domain, GLogLevelFlags level, const char *text, void *data)
+/* libtiff only warns of these, and fills in what it could not read. */
+static const char *const signs_of_damage[] = {"Corrupt JPEG", "Premature", "Bad code word",
+                                              "Line length mismatch", "Discarding"};
+
+static _Thread_local bool warned_of_damage;
+
+static void note_warning(const char *domain, GLogLevelFlags level, const char *text, void *data)
 {
-    (void)domain, (void)level, (void)text, (void)data;
+    (void)domain, (void)level, (void)data;
+    for (size_t i = 0; i < COUNT_OF(signs_of_damage); i++)
+        warned_of_damage |= strstr(text, signs_of_damage[i]) != NULL;
 }
 
 static void start_libvips(void)
 {
-    /* Its warnings quote the metadata of users' files. */
-    g_log_set_handler("VIPS", G_LOG_LEVEL_WARNING, ignore_message, NULL);
+    /* Its warnings quote the metadata of users' files, and so are never shown. */
+    g_log_set_handler("VIPS", G_LOG_LEVEL_WARNING, note_warning, NULL);
     if (VIPS_INIT("polypd") != 0)
         vips_error_exit("libvips did not start");
     vips_cache_set_max(0);
@@ -120,12 +129,41 @@ static bool check_one_picture(Bytes file, ImageFormat format, VipsImage *image, 
     return true;
 }
 
+static bool holds_jpeg(Bytes tiff)
+{
+    return tiff_tag(tiff, TIFF_COMPRESSION) == TIFF_COMPRESSION_JPEG;
+}
+
+/* libvips would take the first kind for RGB, and the second for damaged. */
+static bool check_tiff_kind(Bytes file, Error *error)
+{
+    if (tiff_tag(file, TIFF_PHOTOMETRIC) == TIFF_PHOTOMETRIC_YCBCR && !holds_jpeg(file))
+        return failure(error, ERROR_UNSUPPORTED, "this TIFF's colours are YCbCr: save it as RGB");
+    unsigned bits = tiff_tag(file, TIFF_BITS_PER_SAMPLE);
+    if (bits > 32 || (bits & (bits - 1)) != 0)
+        return failure(error, ERROR_UNSUPPORTED,
+                       "this TIFF has %u bits a sample: save it with 8, 16 or 32", bits);
+    return true;
+}
+
+static bool is_ordinary_type(VipsBandFormat type)
+{
+    return type == VIPS_FORMAT_UCHAR || type == VIPS_FORMAT_USHORT || type == VIPS_FORMAT_FLOAT;
+}
+
 bool libvips_read_header(Bytes file, ImageFormat format, Header *header, Error *error)
 {
+    if (format == FORMAT_TIFF && !check_tiff_kind(file, error))
+        return false;
     VipsImage *image = load(file, format, 1);
     if (!image)
         return damaged(format, error);
-    *header = (Header){{image->Xsize, image->Ysize}, vips_image_get_orientation(image)};
+    size_t sample_size = VIPS_IMAGE_SIZEOF_ELEMENT(image);
+    if (!is_ordinary_type(image->BandFmt))
+        sample_size = max_size(sample_size, sizeof(float));
+    *header = (Header){{image->Xsize, image->Ysize},
+                       vips_image_get_orientation(image),
+                       sample_size * image->Bands};
     bool ok = check_one_picture(file, format, image, error);
     g_object_unref(image);
     return ok;
@@ -166,8 +204,7 @@ static VipsImage *make_ordinary(VipsImage *image, VipsObject *owner)
         space == VIPS_INTERPRETATION_LABS || space == VIPS_INTERPRETATION_XYZ)
         return vips_colourspace(image, &step[0], VIPS_INTERPRETATION_sRGB, NULL) ? NULL : step[0];
 
-    VipsBandFormat type = image->BandFmt;
-    if (type != VIPS_FORMAT_UCHAR && type != VIPS_FORMAT_USHORT && type != VIPS_FORMAT_FLOAT)
+    if (!is_ordinary_type(image->BandFmt))
         return vips_cast_float(image, &step[1], NULL) ? NULL : step[1];
     return image;
 }
@@ -210,7 +247,8 @@ static bool is_lossy_webp(Bytes file)
 bool libvips_read_pixels(Bytes file, ImageFormat format, RasterOptions options, Raster *raster,
                          Error *error)
 {
-    raster->lossy = format == FORMAT_JPEG || (format == FORMAT_WEBP && is_lossy_webp(file));
+    raster->lossy = format == FORMAT_JPEG || (format == FORMAT_WEBP && is_lossy_webp(file)) ||
+                    (format == FORMAT_TIFF && holds_jpeg(file));
     PngHeader png;
     if (png_read_header(file, &png) && png.colour == PNG_INDEXED)
         raster->palette = palette_kind(png_chunk_find(file, "PLTE"));
@@ -220,10 +258,11 @@ bool libvips_read_pixels(Bytes file, ImageFormat format, RasterOptions options, 
         file = buffer_bytes(&copy);
     }
 
+    warned_of_damage = false;
     VipsImage *loaded = load(file, format, options.shrink);
     VipsImage *owner = vips_image_new();
     VipsImage *image = loaded ? make_ordinary(loaded, VIPS_OBJECT(owner)) : NULL;
-    bool ok = image && copy_pixels(image, raster);
+    bool ok = image && copy_pixels(image, raster) && !(format == FORMAT_TIFF && warned_of_damage);
     VIPS_UNREF(owner);
     VIPS_UNREF(loaded);
     buffer_free(&copy);

@@ -119,7 +119,8 @@ static void warn_of_doubts(Reading *reading, const Mask *mask, int cut)
     size_t unexplained = reading->classes.unexplained;
     if (is_uniform(reading))
         warnings_add(warnings, "the mask marks every pixel as polyp");
-    if (unexplained > 0 && (!reading->levels.lossy || unexplained > mask_area(mask) / grey_share))
+    bool beyond_noise = !reading->levels.coloured && unexplained > mask_area(mask) / grey_share;
+    if (reading->levels.lossy ? beyond_noise : unexplained > 0)
         warnings_add(warnings, "the mask is not two-valued: its grey levels were cut above %d",
                      cut);
     if (reading->levels.coloured) {

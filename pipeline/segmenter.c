@@ -196,12 +196,18 @@ bool segmenter_run(Segmenter *segmenter, Bytes file, const SegmentOptions *optio
     return ok;
 }
 
-size_t segment_memory_bound(Size size, const SegmentOptions *options)
+size_t segment_memory_bound(const ImageInfo *frame, const ImageInfo *truth,
+                            const SegmentOptions *options)
 {
-    const size_t fixed = 2 << 20, decoding = 16, truth = 8;
-    size_t per_pixel = decoding + (options->ground_truth.data ? truth : 0);
-    per_pixel += options->wanted & WANT_PROBABILITY ? sizeof(uint8_t) : 0;
-    per_pixel += options->wanted & WANT_DEPTH ? sizeof(uint16_t) : 0;
-    per_pixel += options->wanted & WANT_OVERLAY ? RGB : 0;
-    return fixed + per_pixel * size_pixels(size);
+    const size_t buffers_and_rows = 2 << 20;
+    size_t memory = buffers_and_rows + frame->memory, pixels = size_pixels(frame->size);
+    if (options->ground_truth.data) /* noise has a run for every other pixel, in a growing array */
+        memory += truth->memory + pixels * sizeof(Run);
+    if (options->wanted & WANT_PROBABILITY)
+        memory += pixels * sizeof(uint8_t);
+    if (options->wanted & WANT_DEPTH)
+        memory += pixels * sizeof(uint16_t);
+    if (options->wanted & WANT_OVERLAY)
+        memory += pixels * RGB;
+    return memory;
 }

@@ -48,5 +48,7 @@ typedef struct {
 bool segmenter_run(Segmenter *segmenter, Bytes file, const SegmentOptions *options,
                    Segmentation *result, Error *error);
 
-/* An upper bound on the memory that such a call and its result take, to admit requests by. */
-size_t segment_memory_bound(Size size, const SegmentOptions *options);
+/* An upper bound on the memory that such a call and its result take, to admit requests by.
+ * `truth` is read only if the options have a ground truth. */
+size_t segment_memory_bound(const ImageInfo *frame, const ImageInfo *truth,
+                            const SegmentOptions *options);

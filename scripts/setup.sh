@@ -43,6 +43,7 @@ missing_for_build() {
     need libc6-dev has_header stdio.h
     need pkg-config has_command pkg-config
     need libvips-dev has_library vips
+    need libjpeg-dev has_library libjpeg
     need libmicrohttpd-dev has_library libmicrohttpd
     need libjansson-dev has_library jansson
     need uuid-dev has_library uuid
