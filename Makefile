@@ -2,7 +2,7 @@
 # make run      installs what is missing, builds, and serves on 127.0.0.1:8080 (ARGS=... for options)
 # make test     installs what is missing, and runs every test
 # make lint, make test-sanitize    the rest of what CI checks
-# make bench DATA=...              times polypd beside its peers
+# make bench DATA=... PEER=...     times polypd beside its peers
 # make weights DATA=...            trains the shipped model anew
 
 BUILD ?= build
@@ -42,7 +42,7 @@ UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 TEST_SUPPORT := $(BUILD)/libtests.a
 TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 
-.PHONY: all run test test-programs test-unit test-sanitize lint print-flags clean
+.PHONY: all run test test-programs test-unit test-sanitize lint bench print-flags clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/polypd
@@ -72,6 +72,13 @@ lint:
 	@scripts/setup.sh lint
 	@$(MAKE) $(PARALLEL) test-programs BUILD=build-strict CFLAGS='-O3 -Werror'
 	scripts/lint.sh
+
+bench:
+	$(if $(DATA),,$(error Usage: make bench DATA=folder-of-frames [PEER=serve.py] [ARGS=--help]))
+	@scripts/setup.sh bench
+	@$(MAKE) $(PARALLEL) all
+	@build/bench/venv/bin/python -m bench --program $(BUILD)/polypd --data "$(DATA)" \
+	    $(if $(PEER),--peer "$(PEER)") $(ARGS)
 
 print-flags:
 	@echo $(FLAGS)

@@ -2,6 +2,7 @@
 # Installs what is missing for one goal, and does nothing when all is there.
 #
 #     scripts/setup.sh [build|test|lint]     each goal includes those before it
+#     scripts/setup.sh bench                 includes build
 #
 # System packages come from apt. Without apt, the missing ones are listed by their Debian names.
 set -eu
@@ -9,6 +10,7 @@ cd "$(dirname "$0")/.."
 
 python=${PYTHON:-/usr/bin/python3} # the system's, which sees the system's PyTorch
 venv=build/venv
+venv_option=--system-site-packages
 
 has_command() {
     command -v "$1"
@@ -71,6 +73,15 @@ missing_for_lint() {
     need shellcheck has_command shellcheck
 }
 
+missing_for_bench() {
+    missing_for_build
+    need python3-venv has_module ensurepip
+    need wrk has_command wrk
+    need g++ has_command g++ # for torch.compile
+    need python3-dev test -f "$("$python" -c \
+        'import sysconfig; print(sysconfig.get_path("include"))')/Python.h"
+}
+
 as_root() {
     if [ "$(id -u)" = 0 ]; then
         "$@"
@@ -107,7 +118,7 @@ install_requirements() {
         return
     fi
     echo "Installing $1 into $venv" >&2
-    "$python" -m venv --system-site-packages "$venv"
+    "$python" -m venv ${venv_option:+"$venv_option"} "$venv"
     "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --requirement "$1"
     cp "$1" "$installed"
 }
@@ -126,8 +137,15 @@ lint)
     install_requirements tests/requirements.txt
     install_requirements scripts/lint-requirements.txt
     ;;
+bench)
+    # The peers get the newest PyTorch, and so an environment of their own.
+    venv=build/bench/venv
+    venv_option=
+    install_packages
+    install_requirements bench/requirements.txt
+    ;;
 *)
-    echo "Usage: $0 [build|test|lint]" >&2
+    echo "Usage: $0 [build|test|lint|bench]" >&2
     exit 2
     ;;
 esac

@@ -1,4 +1,4 @@
-"""Our engine against two others: timm for the imported trunk, ONNX Runtime for the export."""
+"""The engine against timm (the trunk), ONNX Runtime (the export) and PyTorch (training)."""
 
 import subprocess
 
@@ -12,6 +12,8 @@ import weight_files
 from huggingface_hub import hf_hub_download
 from PIL import Image
 from safetensors.numpy import load_file
+
+from bench import twin
 
 SKIPS = ["skip0", "skip1", "skip2", "skip3"]
 TOLERANCE = 1e-4  # of a map's largest value
@@ -122,3 +124,37 @@ def test_export_cannot_replace_a_weight_file(polypd, stirred):
     before = stirred.read_bytes()
     assert "must end in .onnx" in polypd("export", stirred, "--out", stirred, code=2).stderr
     assert stirred.read_bytes() == before
+
+
+def read_maps(folder, count, side):
+    """float32 [count, 1, side, side]"""
+    paths = sorted(folder.iterdir())[:count]
+    maps = [Image.open(path).convert("F").resize((side, side), Image.BOX) for path in paths]
+    return np.stack(maps)[:, None]
+
+
+def test_a_training_step_agrees_with_pytorch(program, rendered, stirred, frames, tmp_path):
+    count, size = frames.shape[:2]
+    masks = read_maps(rendered / "masks", count, size // 2) / 255
+    depths = read_maps(rendered / "depth", count, size // 4)
+    depths[-1] = 0  # as for a real frame
+    (tmp_path / "batch").write_bytes(frames.tobytes() + masks.tobytes() + depths.tobytes())
+    tool, out = program.parent / "tests/tools/run_step", tmp_path / "state"
+    our_loss = float(subprocess.check_output([tool, stirred, str(count), tmp_path / "batch", out]))
+    state = {name: torch.from_numpy(value) for name, value in load_file(out).items()}
+    gradients = {name.removeprefix("mean/"): state[name] for name in state if "mean/" in name}
+    ours = twin.translate(gradients)
+
+    network = twin.load(stirred)
+    images = frames.transpose(0, 3, 1, 2).copy()  # PyTorch 1's channels-last norms are inexact
+    batch = twin.Batch(*map(torch.from_numpy, (images, masks, depths)))
+    loss = twin.loss(network, batch, bf16=False)
+    loss.backward()
+    theirs = {name: parameter.grad for name, parameter in network.named_parameters()}
+
+    assert our_loss == pytest.approx(loss.item(), rel=1e-4)
+    assert ours.keys() == theirs.keys()
+    # Rounding opens or shuts a few ReLUs, which moves gradients by up to about a percent.
+    negligible = 1e-7 * max(gradient.norm() for gradient in theirs.values())
+    for name, gradient in theirs.items():
+        assert (ours[name] - gradient).norm() <= 0.05 * gradient.norm() + negligible, name

@@ -1,0 +1,1 @@
+"""Times polypd beside the stack that one would assemble instead. `make bench` runs it."""
