@@ -1,5 +1,6 @@
 /* What this installation uses on this machine, and why not the alternatives. The report is built as
  * JSON, and the text is printed from that, so the two cannot disagree. */
+#include <dnnl.h>
 #include <libdeflate.h>
 #include <microhttpd.h>
 #include <omp.h>
@@ -98,11 +99,13 @@ static json_t *describe_threads(const Device *device)
 /* As loaded, except libdeflate, which tells only the version that it was built against. */
 static json_t *describe_libraries(void)
 {
+    const dnnl_version_t *dnnl = dnnl_version();
+    json_t *onednn = json_sprintf("%d.%d.%d", dnnl->major, dnnl->minor, dnnl->patch);
     json_t *vips = json_sprintf("%d.%d.%d", vips_version(0), vips_version(1), vips_version(2));
-    return json_pack("{s:o, s:s, s:s, s:s, s:s, s:s}", "libvips", vips, "libmicrohttpd",
-                     MHD_get_version(), "jansson", jansson_version_str(), "libsodium",
-                     sodium_version_string(), "libyaml", yaml_get_version_string(), "libdeflate",
-                     LIBDEFLATE_VERSION_STRING);
+    return json_pack("{s:o, s:o, s:s, s:s, s:s, s:s, s:s}", "oneDNN", onednn, "libvips", vips,
+                     "libmicrohttpd", MHD_get_version(), "jansson", jansson_version_str(),
+                     "libsodium", sodium_version_string(), "libyaml", yaml_get_version_string(),
+                     "libdeflate", LIBDEFLATE_VERSION_STRING);
 }
 
 static json_t *describe_folders(const Catalog *catalog)

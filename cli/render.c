@@ -62,6 +62,6 @@ static int run(const Command *command, int argc, char **argv)
 const Command render_command = {
     .name = "render",
     .arguments = "--count N --out DIR",
-    .summary = "make a synthetic data set of frames, masks and depth",
+    .summary = "Make a synthetic data set of frames, masks and depth",
     .run = run,
 };

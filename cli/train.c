@@ -238,6 +238,6 @@ static int run_train(const Command *command, int argc, char **argv)
 const Command train_command = {
     .name = "train",
     .arguments = "--arch NAME --data DATASET... --out FILE",
-    .summary = "train or fine-tune a model; run again, it resumes",
+    .summary = "Train or fine-tune a model; run again, it resumes",
     .run = run_train,
 };
