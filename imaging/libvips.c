@@ -76,8 +76,8 @@ static VipsImage *load(Bytes file, ImageFormat format, int shrink)
         vips_pngload_buffer(data, file.size, &image, STRICTLY);
     else if (format == FORMAT_TIFF)
         vips_tiffload_buffer(data, file.size, &image, STRICTLY);
-    else
-        vips_webpload_buffer(data, file.size, &image, STRICTLY);
+    else /* WebP is decoded whole, and a large one would otherwise go to a temporary file */
+        vips_webpload_buffer(data, file.size, &image, "memory", TRUE, STRICTLY);
 #undef STRICTLY
     return image;
 }

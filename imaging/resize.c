@@ -38,11 +38,38 @@ static void clear_blend(const Resizer *resizer)
     memset(resizer->blend, 0, resizer->blend_length * sizeof *resizer->blend);
 }
 
-VECTOR_CLONES static void add_bytes(float *restrict sum, const uint8_t *restrict row, float weight,
+static inline void blend_bytes_with(const uint8_t *restrict rows, size_t stride,
+                                    const float *restrict weights, int taps, float *restrict blend,
                                     size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        sum[i] += weight * row[i];
+    for (size_t i = 0; i < count; i++) {
+        float sum = weights[0] * rows[i];
+        for (int tap = 1; tap < taps; tap++)
+            sum += weights[tap] * rows[tap * stride + i];
+        blend[i] = sum;
+    }
+}
+
+/* The first three rows, which are usually all, take one pass. */
+VECTOR_CLONES static void blend_bytes(const Resizer *resizer, const Image *source, int y)
+{
+    const uint8_t *rows = image_row(source, resizer->down.first[y]) + resizer->across.start * RGB;
+    const float *weights = filter_weights(&resizer->down, y);
+    size_t stride = (size_t)source->size.width * RGB, count = resizer->blend_length;
+    float *restrict blend = resizer->blend;
+    int taps = resizer->down.taps, done = taps >= 3 && weights[2] > 0 ? 3 : min_int(taps, 2);
+    if (done == 3)
+        blend_bytes_with(rows, stride, weights, 3, blend, count);
+    else if (done == 2)
+        blend_bytes_with(rows, stride, weights, 2, blend, count);
+    else
+        blend_bytes_with(rows, stride, weights, 1, blend, count);
+
+    for (int tap = done; tap < taps; tap++) {
+        float weight = weights[tap];
+        for (size_t i = 0; weight > 0 && i < count; i++)
+            blend[i] += weight * rows[tap * stride + i];
+    }
 }
 
 VECTOR_CLONES static void add_floats(float *restrict sum, const float *restrict row, float weight,
@@ -87,17 +114,25 @@ VECTOR_CLONES static void filter_colours(const Resizer *resizer, float *row)
         filter_colours_with(resizer, resizer->across.taps, row);
 }
 
-static void filter_values(const Resizer *resizer, float *row)
+static inline void filter_values_with(const Resizer *resizer, int taps, float *restrict row)
 {
     const Filter *across = &resizer->across;
     for (int x = 0; x < across->count; x++) {
         const float *source = resizer->blend + (across->first[x] - across->start);
-        const float *weights = filter_weights(across, x);
-        float sum = 0;
-        for (int tap = 0; tap < across->taps; tap++)
+        const float *weights = across->weights + (size_t)x * taps;
+        float sum = weights[0] * source[0];
+        for (int tap = 1; tap < taps; tap++)
             sum += weights[tap] * source[tap];
         row[x] = sum;
     }
+}
+
+static void filter_values(const Resizer *resizer, float *row)
+{
+    if (resizer->across.taps == 2)
+        filter_values_with(resizer, 2, row);
+    else
+        filter_values_with(resizer, resizer->across.taps, row);
 }
 
 void image_resize(const Image *source, Window window, Image *target)
@@ -106,14 +141,7 @@ void image_resize(const Image *source, Window window, Image *target)
     size_t row_length = (size_t)target->size.width * RGB;
     float *row = xcalloc(row_length + 1, sizeof *row);
     for (int y = 0; y < target->size.height; y++) {
-        clear_blend(&resizer);
-        const float *weights = filter_weights(&resizer.down, y);
-        for (int tap = 0; tap < resizer.down.taps; tap++) {
-            const uint8_t *pixels = image_row(source, resizer.down.first[y] + tap);
-            if (weights[tap] > 0)
-                add_bytes(resizer.blend, pixels + resizer.across.start * RGB, weights[tap],
-                          resizer.blend_length);
-        }
+        blend_bytes(&resizer, source, y);
         filter_colours(&resizer, row);
         round_to_bytes(row, image_row(target, y), row_length);
     }

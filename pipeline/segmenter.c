@@ -199,8 +199,9 @@ bool segmenter_run(Segmenter *segmenter, Bytes file, const SegmentOptions *optio
 size_t segment_memory_bound(const ImageInfo *frame, const ImageInfo *truth,
                             const SegmentOptions *options)
 {
-    const size_t buffers_and_rows = 2 << 20;
-    size_t memory = buffers_and_rows + frame->memory, pixels = size_pixels(frame->size);
+    const size_t fixed = 1 << 20, per_column = 1 << 10; /* for strips and stretched rows */
+    size_t memory = fixed + per_column * frame->size.width + frame->memory;
+    size_t pixels = size_pixels(frame->size);
     if (options->ground_truth.data) /* noise has a run for every other pixel, in a growing array */
         memory += truth->memory + pixels * sizeof(Run);
     if (options->wanted & WANT_PROBABILITY)

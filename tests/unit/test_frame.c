@@ -433,6 +433,10 @@ static void test_tissue_in_shadow_is_never_cut_away(void **state)
 
 int main(void)
 {
+    /* Frames never touch the disk: any that libvips would put there if it were large now fails. */
+    setenv("VIPS_DISC_THRESHOLD", "1", true);
+    setenv("TMPDIR", "/dev/null/nowhere", true);
+
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_every_format_gives_the_picture),
         cmocka_unit_test(test_any_depth_and_number_of_bands_is_scaled_to_eight_bit_colour),
