@@ -38,6 +38,7 @@ typedef struct {
     Response response;
     Buffer body;
     size_t charged; /* to the site's budget of bytes */
+    bool whole;     /* the body */
     double upload_deadline, queued_at;
 } Exchange;
 
@@ -152,6 +153,7 @@ static bool make_room(Exchange *exchange, size_t needed)
 
 static void receive_piece(Exchange *exchange, const char *piece, size_t size)
 {
+    client_repeat_hang_up(exchange->client);
     if (exchange->response.status || !exchange->route->queued)
         return;
     size_t total = exchange->body.size + size;
@@ -251,6 +253,7 @@ static Exchange *exchange_create(Site *site, struct MHD_Connection *connection)
     };
     site->active++;
     extend_upload(exchange, 0);
+    client_repeat_hang_up(exchange->client);
     head_describe(connection, &exchange->request);
     return exchange;
 }
@@ -266,13 +269,22 @@ static enum MHD_Result receive_head(Exchange *exchange, const char *method, cons
     return send_reply(exchange);
 }
 
+/* A connection that is suspended as soon as its body is whole still counts as reading when it
+ * resumes, and is closed unanswered if the caller has shut its sending half. Left alone for one
+ * call, it stops reading, and libmicrohttpd calls again at once. */
+static enum MHD_Result await_worker(Exchange *exchange)
+{
+    if (exchange->whole)
+        hand_to_worker(exchange);
+    exchange->whole = true;
+    return MHD_YES;
+}
+
 static enum MHD_Result respond(Exchange *exchange)
 {
     if (!exchange->response.status) {
-        if (exchange->route->queued) {
-            hand_to_worker(exchange);
-            return MHD_YES;
-        }
+        if (exchange->route->queued)
+            return await_worker(exchange);
         call_handler(exchange);
     }
     return send_reply(exchange);

@@ -135,6 +135,12 @@ bool client_hung_up(const Client *client)
     return poll(&(struct pollfd){client->socket, POLLRDHUP}, 1, 0) == 1;
 }
 
+void client_repeat_hang_up(const Client *client)
+{
+    if (client_hung_up(client))
+        shutdown(client->socket, SHUT_RD); /* a new edge; what has arrived can still be read */
+}
+
 static bool start_lingering(Watchdog *watchdog, Client *client)
 {
     if (watchdog->lingering == MAX_LINGERING)

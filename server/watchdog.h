@@ -28,5 +28,9 @@ void client_linger(Client *client);
 
 bool client_hung_up(const Client *client);
 
+/* After each read. libmicrohttpd's epoll is edge-triggered, so it misses a hang-up that came
+ * together with the last bytes, and would keep a dropped upload until its deadline. */
+void client_repeat_hang_up(const Client *client);
+
 /* Just before the socket's owner closes it. */
 void watchdog_forget(Watchdog *watchdog, Client *client);
