@@ -193,6 +193,7 @@ static void scores_free(SampleScores *scores)
 {
     free(scores->rule);
     free(scores->warnings);
+    *scores = (SampleScores){0};
 }
 
 static void score_sample(Scoring *scoring, size_t index, bool graded)
@@ -200,7 +201,6 @@ static void score_sample(Scoring *scoring, size_t index, bool graded)
     const EvaluationOptions *options = scoring->options;
     const Sample *sample = &scoring->samples[index];
     SampleScores *scores = &scoring->scores[index];
-    *scores = (SampleScores){0};
     for (Metric metric = 0; metric < METRIC_COUNT; metric++)
         scores->metrics[metric] = NAN;
 
