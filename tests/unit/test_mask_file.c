@@ -10,6 +10,7 @@
 #include "base/memory.h"
 #include "imaging/map_file.h"
 #include "imaging/mask_file.h"
+#include "imaging/png_chunk.h"
 #include "imaging/scores.h"
 #include "tests/unit/pictures.h"
 
@@ -197,6 +198,22 @@ static void test_a_nearly_black_stain_is_not_a_class(void **state)
     assert_discs(&mask, BOTH, 1);
 }
 
+static void test_a_number_names_a_palette_index(void **state)
+{
+    (void)state;
+    Drawing drawing = {".png[palette]", 3, U8, {0}, {128, 0, 0}, {0, 128, 0}};
+    Buffer file = save(&drawing);
+    Bytes palette = png_chunk_find(buffer_bytes(&file), "PLTE");
+    size_t green = 0;
+    while (palette.data[green * RGB + 1] < 100)
+        green++;
+    Mask mask;
+    assert_true(mask_read(buffer_bytes(&file), DEFAULT_MAX_PIXELS,
+                          (Foreground){FOREGROUND_VALUE, green}, &mask, NULL, &(Error){0}));
+    assert_discs(&mask, SMALL, 1);
+    buffer_free(&file);
+}
+
 static void test_a_frame_is_not_taken_for_a_mask(void **state)
 {
     (void)state;
@@ -280,6 +297,7 @@ int main(void)
         cmocka_unit_test(test_an_ambiguous_mask_is_refused_with_what_to_do),
         cmocka_unit_test(test_a_blurred_mask_is_cut_halfway_with_a_warning),
         cmocka_unit_test(test_a_nearly_black_stain_is_not_a_class),
+        cmocka_unit_test(test_a_number_names_a_palette_index),
         cmocka_unit_test(test_a_frame_is_not_taken_for_a_mask),
         cmocka_unit_test(test_a_malformed_foreground_is_a_usage_error),
         cmocka_unit_test(test_a_prediction_is_cut_at_its_full_scale_and_never_stretched),
