@@ -9,53 +9,21 @@
 #include "base/vectorize.h"
 #include "imaging/codec.h"
 #include "imaging/png_chunk.h"
+#include "imaging/png_filter.h"
 
-/* The bands of one pixel. Lanes to spare hold what follows it in the row, and are never stored. */
-typedef int16_t Pixel __attribute__((vector_size(8 * sizeof(int16_t))));
-typedef uint8_t PixelBytes __attribute__((vector_size(8)));
-
-#define INLINE static inline __attribute__((always_inline))
-
-INLINE Pixel load(const uint8_t *from)
-{
-    PixelBytes bytes;
-    memcpy(&bytes, from, sizeof bytes);
-    return __builtin_convertvector(bytes, Pixel);
-}
-
-INLINE void store(uint8_t *to, Pixel pixel, size_t bands)
-{
-    PixelBytes bytes = __builtin_convertvector(pixel, PixelBytes);
-    memcpy(to, &bytes, bands);
-}
-
-INLINE Pixel choose(Pixel condition, Pixel yes, Pixel no)
-{
-    return (condition & yes) | (~condition & no);
-}
-
-/* Of the three neighbours, the one nearest to left + above - corner. That is the lower or the
- * higher of the first two unless the corner lies in the middle third between them. */
-INLINE Pixel paeth(Pixel left, Pixel above, Pixel corner)
-{
-    Pixel rising = left < above;
-    Pixel low = choose(rising, left, above), high = choose(rising, above, left);
-    Pixel balance = corner * 3 - above - left;
-    return choose(balance > low, choose(high > balance, corner, low), high);
-}
-
+/* Lanes beyond the pixel's bands hold what follows it, and are never stored. */
 INLINE void undo_along_row(int filter, const uint8_t *from, const uint8_t *previous, uint8_t *to,
                            size_t size, size_t bands)
 {
-    Pixel left = {0}, corner = {0};
+    Octet left = {0}, corner = {0};
     for (size_t i = 0; i < size; i += bands) {
-        Pixel above = load(previous + i);
-        Pixel guess = filter == PNG_FILTER_SUB       ? left
+        Octet above = octet_load(previous + i);
+        Octet guess = filter == PNG_FILTER_SUB       ? left
                       : filter == PNG_FILTER_AVERAGE ? (left + above) >> 1
                                                      : paeth(left, above, corner);
-        left = (load(from + i) + guess) & UINT8_MAX;
+        left = (octet_load(from + i) + guess) & UINT8_MAX;
         corner = above;
-        store(to + i, left, bands);
+        octet_store(to + i, left, bands);
     }
 }
 
@@ -82,7 +50,7 @@ VECTOR_CLONES static void undo_filter(int filter, const uint8_t *from, const uin
 static bool undo_filters(const uint8_t *filtered, Raster *raster)
 {
     size_t size = (size_t)raster->size.width * raster->bands;
-    uint8_t *zeros = xcalloc(size + sizeof(PixelBytes), 1);
+    uint8_t *zeros = xcalloc(size + OCTET, 1);
     bool ok = true;
     for (int y = 0; ok && y < raster->size.height; y++, filtered += 1 + size) {
         ok = filtered[0] <= PNG_FILTER_PAETH;
@@ -129,7 +97,7 @@ static bool read_pixels(Bytes file, ImageFormat format, RasterOptions options, R
 
     raster_allocate(raster, header.size, bands, SAMPLE_UINT8);
     size_t row_size = (size_t)header.size.width * bands, size = (1 + row_size) * header.size.height;
-    raster->samples = xreallocarray(raster->samples, row_size + size + sizeof(PixelBytes), 1);
+    raster->samples = xreallocarray(raster->samples, row_size + size + OCTET, 1);
     uint8_t *filtered = raster_row(raster, 1);
     return (inflate_pixels(file, filtered, size) && undo_filters(filtered, raster)) ||
            codec_damaged(format, error);

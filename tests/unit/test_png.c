@@ -72,6 +72,8 @@ static void test_maps_and_images_are_written_exactly(void **state)
         Size size = random_size(&random, i % 10 ? 40 : 400);
         size_t pixels = size_pixels(size);
         uint8_t *bytes = random_bytes(&random, pixels * RGB);
+        int flat_from = random_below(&random, (int)pixels * RGB); /* which makes runs */
+        memset(bytes + flat_from, i, random_below(&random, (int)pixels * RGB - flat_from));
         Buffer png = {0};
         png_encode_grey8(bytes, size, &png);
         assert_holds(&png, bytes, pixels);
