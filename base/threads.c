@@ -1,66 +1,151 @@
+/* The caller describes a loop, opens it, and rings for the pool. A helper steps in, takes tasks if
+ * the loop is still open, and steps out. Having run out of tasks itself, the caller closes the loop
+ * and waits until nobody is inside. A helper that comes late finds it closed, and costs nothing. */
 #include "base/threads.h"
 
-#include <math.h>
-#include <omp.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-/* The `field`th number in a one-line file; 0 if there is none, as for a quota of "max". */
-static double number_in_file(const char *path, int field)
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+
+enum {
+    MAX_THREADS = 256
+};
+
+/* Longer than the gap between two loops of a network, and far shorter than a time slice. */
+static const double SPIN_SECONDS = 100e-6;
+
+/* A number that threads can wait on. */
+typedef struct {
+    alignas(CACHE_LINE) atomic_uint value;
+    atomic_uint sleepers;
+} Signal;
+
+typedef struct {
+    alignas(CACHE_LINE) atomic_size_t next;
+    size_t end;
+} Stretch;
+
+typedef struct {
+    Task *task;
+    void *context;
+    int threads, stretches;
+} Loop;
+
+static struct {
+    atomic_flag taken; /* by a caller, who alone then writes what is not atomic */
+    int helpers;
+
+    Signal bell;   /* counts the loops */
+    Signal inside; /* counts the helpers that may be reading this one */
+
+    alignas(CACHE_LINE) atomic_bool open;
+    Loop loop;
+    Stretch stretches[MAX_THREADS];
+} pool = {ATOMIC_FLAG_INIT};
+
+static unsigned wait_for_change(Signal *signal, unsigned old)
 {
-    char line[64] = "";
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return 0;
-    char *cursor = fgets(line, sizeof line, file);
-    fclose(file);
-
-    double number = 0;
-    for (int i = 0; cursor && i <= field; i++)
-        number = strtod(cursor, &cursor);
-    return number;
-}
-
-double cpu_quota(void)
-{
-    double quota = number_in_file("/sys/fs/cgroup/cpu.max", 0);
-    double period = number_in_file("/sys/fs/cgroup/cpu.max", 1);
-    if (quota <= 0) { /* perhaps the first version of control groups */
-        quota = number_in_file("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", 0);
-        period = number_in_file("/sys/fs/cgroup/cpu/cpu.cfs_period_us", 0);
+    double deadline = clock_seconds() + SPIN_SECONDS;
+    while (signal->value == old) {
+        if (clock_seconds() > deadline) {
+            signal->sleepers++;
+            syscall(SYS_futex, &signal->value, FUTEX_WAIT_PRIVATE, old, NULL);
+            signal->sleepers--;
+        }
     }
-    return quota > 0 && period > 0 ? quota / period : INFINITY;
+    return signal->value;
 }
 
-int available_cores(void)
+static void wake_sleepers(Signal *signal)
 {
-    return (int)fmin(omp_get_num_procs(), ceil(cpu_quota()));
+    if (signal->sleepers > 0)
+        syscall(SYS_futex, &signal->value, FUTEX_WAKE_PRIVATE, INT_MAX);
 }
 
-static void serial_for(size_t count, Task *task, void *context)
+/* Its own stretch first, then what is left of the others. */
+static void take_tasks(int thread)
 {
-    for (size_t i = 0; i < count; i++)
-        task(context, i, 0);
+    Loop loop = pool.loop;
+    for (int i = 0; i < loop.stretches; i++) {
+        Stretch *stretch = &pool.stretches[(thread + i) % loop.stretches];
+        while (stretch->next < stretch->end) {
+            size_t index = stretch->next++;
+            if (index < stretch->end)
+                loop.task(loop.context, index, thread);
+        }
+    }
+}
+
+static void *help(void *own_stretch)
+{
+    int thread = (int)((Stretch *)own_stretch - pool.stretches);
+    for (unsigned loops = 0;;) {
+        loops = wait_for_change(&pool.bell, loops);
+        pool.inside.value++;
+        if (pool.open && thread < pool.loop.threads)
+            take_tasks(thread);
+        if (--pool.inside.value == 0)
+            wake_sleepers(&pool.inside);
+    }
+    return NULL;
+}
+
+/* They take no signals. If the system refuses a thread, the others do its share. */
+static void start_helpers(int count)
+{
+    sigset_t all, usual;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &usual);
+    while (pool.helpers < count) {
+        pthread_t helper;
+        if (pthread_create(&helper, NULL, help, &pool.stretches[++pool.helpers]) == 0)
+            pthread_detach(helper);
+    }
+    pthread_sigmask(SIG_SETMASK, &usual, NULL);
+}
+
+static void run_loop(Loop loop, size_t count)
+{
+    if (loop.threads == 1 || count <= 1 || atomic_flag_test_and_set(&pool.taken)) {
+        for (size_t i = 0; i < count; i++)
+            loop.task(loop.context, i, 0);
+        return;
+    }
+    if (pool.helpers < loop.threads - 1)
+        start_helpers(loop.threads - 1);
+    pool.loop = loop;
+    for (int i = 0; i < loop.stretches; i++) {
+        atomic_store_explicit(&pool.stretches[i].next, count * i / loop.stretches,
+                              memory_order_relaxed);
+        pool.stretches[i].end = count * (i + 1) / loop.stretches;
+    }
+
+    pool.open = true;
+    pool.bell.value++;
+    wake_sleepers(&pool.bell);
+    take_tasks(0);
+    pool.open = false;
+    for (unsigned inside = pool.inside.value; inside > 0;)
+        inside = wait_for_change(&pool.inside, inside);
+    atomic_flag_clear(&pool.taken);
 }
 
 void parallel_for(int threads, size_t count, Task *task, void *context)
 {
-    if (threads == 1 || count <= 1) {
-        serial_for(count, task, context);
-        return;
-    }
-#pragma omp parallel for num_threads(threads) schedule(dynamic)
-    for (size_t i = 0; i < count; i++)
-        task(context, i, omp_get_thread_num());
+    run_loop((Loop){task, context, min_int(threads, MAX_THREADS), .stretches = 1}, count);
 }
 
 void parallel_for_even(int threads, size_t count, Task *task, void *context)
 {
-    if (threads == 1 || count <= 1) {
-        serial_for(count, task, context);
-        return;
-    }
-#pragma omp parallel for num_threads(threads) schedule(static)
-    for (size_t i = 0; i < count; i++)
-        task(context, i, omp_get_thread_num());
+    threads = min_int(threads, MAX_THREADS);
+    run_loop((Loop){task, context, threads, .stretches = threads}, count);
 }

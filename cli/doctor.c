@@ -8,8 +8,8 @@
 #include <vips/vips.h>
 #include <yaml.h>
 
+#include "base/cores.h"
 #include "base/memory.h"
-#include "base/threads.h"
 #include "base/version.h"
 #include "cli/commands.h"
 #include "cli/json.h"

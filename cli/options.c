@@ -9,9 +9,9 @@
 #include <strings.h>
 
 #include "base/buffer.h"
+#include "base/cores.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "base/threads.h"
 
 enum {
     MAX_THREADS = 1024,

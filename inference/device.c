@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/threads.h"
+#include "base/cores.h"
 #include "inference/backend.h"
 #include "inference/cpu/cpu.h"
 

@@ -1,6 +1,5 @@
 /* Work goes straight to the first free worker, and queues only when there is none. A lone caller
- * therefore always meets worker 0, whose caches are warm, and which alone ever needs a team of
- * OpenMP threads. */
+ * therefore always meets worker 0, whose caches are warm. */
 #include "server/workers.h"
 
 #include <math.h>
@@ -9,7 +8,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 
-/* Two busy callers often leave a gap in which one seems alone. Its team would then fight the other
+/* Two busy callers often leave a gap in which one seems alone. Its loops would then fight the other
  * for a core, so work is alone only when none has overlapped for this long. */
 static const double QUIET_SECONDS = 0.1;
 
