@@ -90,6 +90,18 @@ static bool set_encoded_file(const Reader *reader, const Field *field, Bytes tex
     return set_file(reader, field, buffer_bytes(&file), error);
 }
 
+/* Where a file is expected, some clients put its base64 or its data URL. */
+static Bytes decode_if_base64(const Reader *reader, Bytes bytes)
+{
+    if (!bytes_start_as_text(bytes))
+        return bytes;
+    Buffer file = {0};
+    Error ignored;
+    bool decoded = base64_decode(bytes, &file, &ignored);
+    arena_adopt(reader->arena, file.data);
+    return decoded ? buffer_bytes(&file) : bytes;
+}
+
 static bool read_query(const Reader *reader, const Request *request, Error *error)
 {
     for (size_t i = 0; i < request->query_count; i++) {
@@ -109,15 +121,13 @@ static bool read_part(const Reader *reader, const Part *part, Error *error)
         return set_text(reader, field, part->value, error);
     if (part->value.size == 0 && !part->names_file) /* a browser's input with no file chosen */
         return true;
-    Bytes rest = part->value;
-    if (bytes_skip(&rest, "data:"))
-        return set_encoded_file(reader, field, part->value, error);
-    if (!part->names_file && bytes_start_as_text(part->value)) {
+    Bytes file = decode_if_base64(reader, part->value);
+    if (!part->names_file && bytes_start_as_text(file)) {
         return failure(error, ERROR_USAGE,
                        "%s is text, not a file: attach the file, as in curl -F %s=@FILE",
                        field->name, field->name);
     }
-    return set_file(reader, field, part->value, error);
+    return set_file(reader, field, file, error);
 }
 
 static bool read_form(const Reader *reader, const Request *request, Error *error)
@@ -217,5 +227,5 @@ bool fields_read(const Request *request, const Field *fields, Bytes *values, Are
                        "the body is a URL-encoded form, which cannot hold a file: send a multipart "
                        "form (curl -F, or files= in Python's requests) or JSON");
     }
-    return set_file(&reader, &fields[0], request->body, error);
+    return set_file(&reader, &fields[0], decode_if_base64(&reader, request->body), error);
 }

@@ -147,10 +147,15 @@ def test_json_as_clients_write_it(service, frame, plain, form):
     assert service.segment(JSON_FORMS[form](frame).encode()) == plain
 
 
+@pytest.mark.parametrize("prefix", ["", "data:image/png;base64,"])
+def test_base64_may_stand_for_any_file(service, frame, plain, prefix):
+    assert service.segment(prefix + text(frame)) == plain
+    assert service.segment(files={"image": (None, prefix + text(frame))}) == plain
+
+
 def test_a_form_as_browsers_send_it(service, frame, plain):
     files = {"image": frame, "ground_truth": ("", b""), "threshold": (None, "")}
     assert service.segment(files=files) == plain
-    assert service.segment(files={"image": (None, f"data:image/png;base64,{text(frame)}")}) == plain
     assert service.segment(files=files, headers={"Content-Type": "multipart/form-data"}) == plain
 
 
@@ -323,8 +328,7 @@ def test_callers_at_once_get_their_own_answers(service, frame):
 
     with ThreadPoolExecutor(8) as pool:
         results = list(pool.map(call, frames * 4))
-    for result, alone in zip(results, expected * 4, strict=True):
-        assert dice(mask_of(result), mask_of(alone)) > 0.999
+    assert results == expected * 4
 
 
 def test_every_model_is_served_and_one_is_the_default(program, service, frame, plain, tmp_path):
