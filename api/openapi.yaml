@@ -223,7 +223,7 @@ components:
       description: The service has no token, and `Host` does not name the loopback interface.
       content: *problem
     Unavailable:
-      description: The queue or the memory for bodies is full, or the service is stopping.
+      description: The service is overloaded, or is stopping.
       headers:
         Retry-After:
           description: Seconds.

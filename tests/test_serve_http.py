@@ -155,14 +155,14 @@ def test_a_413_reaches_those_who_wait_and_those_who_send_on(service):
 def test_bodies_share_a_budget_that_dropped_uploads_give_back(service, frame):
     largest = frame.ljust(MAX_BODY, b"\0")
     with contextlib.ExitStack() as stack:
-        connections = [stack.enter_context(service.connect()) for _ in range(8)]
-        for connection in connections:
-            connection.begin_upload(MAX_BODY)
+        for _ in range(8):
+            stack.enter_context(service.connect()).begin_upload(MAX_BODY)
         assert service.post(largest).ok  # a length that is only announced costs nothing
-        for connection in connections:
-            connection.sendall(largest[:-1])
-        wait_until(lambda: not service.post(frame).ok)
-        assert f"{4 * MAX_BODY} bytes" in detail(service.post(frame), 503)
+        for _ in range(100):  # four are enough, unless they crowd each other out as they grow
+            stack.enter_context(service.connect()).sendall(raw_request(largest)[:-1])
+            if not (reply := service.post(frame)).ok:
+                break
+        assert f"{4 * MAX_BODY} bytes" in detail(reply, 503)
         assert service.get("/readyz").ok
     wait_until(lambda: service.post(largest).ok)
 
