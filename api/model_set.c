@@ -61,7 +61,9 @@ void model_set_free(ModelSet *set)
 
 ServedModel *model_set_find(const ModelSet *set, const char *name, Error *error)
 {
-    ServedModel *found = name ? find(set, name) : &set->models[0];
+    if (!name)
+        return &set->models[0];
+    ServedModel *found = find(set, name);
     if (found)
         return found;
     Buffer names = {0};

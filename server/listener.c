@@ -2,28 +2,35 @@
 
 #include <netdb.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-static bool is_loopback(const struct sockaddr_storage *address)
+typedef union {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+} Address;
+
+static bool is_loopback(const Address *address)
 {
-    if (address->ss_family == AF_INET6)
-        return IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)address)->sin6_addr);
-    in_addr_t number = ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr);
-    return number >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    if (address->any.sa_family == AF_INET6)
+        return IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
+    return ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
 }
 
 static bool describe(Listener *listener)
 {
-    struct sockaddr_storage address = {0};
+    Address address;
+    memset(&address, 0, sizeof address);
     socklen_t size = sizeof address;
     char host[64], port[8];
-    if (getsockname(listener->socket, (struct sockaddr *)&address, &size) != 0 ||
-        getnameinfo((struct sockaddr *)&address, size, host, sizeof host, port, sizeof port,
+    if (getsockname(listener->socket, &address.any, &size) != 0 ||
+        getnameinfo(&address.any, size, host, sizeof host, port, sizeof port,
                     NI_NUMERICHOST | NI_NUMERICSERV) != 0)
         return false;
     snprintf(listener->address, sizeof listener->address,
-             address.ss_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
+             address.any.sa_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
     listener->loopback = is_loopback(&address);
     return true;
 }
