@@ -42,7 +42,7 @@ UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 TEST_SUPPORT := $(BUILD)/libtests.a
 TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 
-.PHONY: all run test test-programs test-unit test-sanitize lint bench print-flags clean
+.PHONY: all run test test-programs test-unit test-sanitize lint bench weights print-flags clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/polypd
@@ -79,6 +79,12 @@ bench:
 	@$(MAKE) $(PARALLEL) all
 	@build/bench/venv/bin/python -m bench --program $(BUILD)/polypd --data "$(DATA)" \
 	    $(if $(PEER),--peer "$(PEER)") $(ARGS)
+
+weights:
+	$(if $(DATA),,$(error Usage: make weights DATA=folder-with-Kvasir-SEG-and-CVC-ClinicDB))
+	@scripts/setup.sh test
+	@$(MAKE) $(PARALLEL) all
+	scripts/train-polyp-fast.sh "$(DATA)"
 
 print-flags:
 	@echo $(FLAGS)
