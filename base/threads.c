@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdalign.h>
 #include <stdatomic.h>
@@ -52,10 +53,14 @@ static struct {
     Stretch stretches[MAX_THREADS];
 } pool = {ATOMIC_FLAG_INIT};
 
-static unsigned wait_for_change(Signal *signal, unsigned old)
+/* An idle helper gives way, since it may be on its caller's core. A caller does not: another
+ * program would keep the core for a whole time slice. */
+static unsigned wait_for_change(Signal *signal, unsigned old, bool gives_way)
 {
     double deadline = clock_seconds() + SPIN_SECONDS;
     while (signal->value == old) {
+        if (gives_way)
+            sched_yield();
         if (clock_seconds() > deadline) {
             signal->sleepers++;
             syscall(SYS_futex, &signal->value, FUTEX_WAIT_PRIVATE, old, NULL);
@@ -89,7 +94,7 @@ static void *help(void *own_stretch)
 {
     int thread = (int)((Stretch *)own_stretch - pool.stretches);
     for (unsigned loops = 0;;) {
-        loops = wait_for_change(&pool.bell, loops);
+        loops = wait_for_change(&pool.bell, loops, true);
         pool.inside.value++;
         if (pool.open && thread < pool.loop.threads)
             take_tasks(thread);
@@ -135,7 +140,7 @@ static void run_loop(Loop loop, size_t count)
     take_tasks(0);
     pool.open = false;
     for (unsigned inside = pool.inside.value; inside > 0;)
-        inside = wait_for_change(&pool.inside, inside);
+        inside = wait_for_change(&pool.inside, inside, false);
     atomic_flag_clear(&pool.taken);
 }
 
