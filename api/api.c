@@ -1,7 +1,5 @@
 #include "api/api.h"
 
-#include <omp.h>
-
 #include "api/openapi.h"
 #include "api/segment.h"
 #include "base/numbers.h"
@@ -71,12 +69,8 @@ bool api_open(Api *api, const ApiSettings *settings, Error *error)
         .frames = budget_of(max_size(frame_budget, MIN_FRAME_BUDGET)),
         .description = openapi_document(),
     };
-    bool ok = model_set_load(&api->models, settings->model, settings->models_dir, &settings->device,
-                             error);
-    /* Warming up left this thread a team. Counting it with a worker's, libgomp would find more
-     * threads than cores, and sleep at every barrier where it should spin. */
-    omp_pause_resource_all(omp_pause_soft);
-    return ok;
+    return model_set_load(&api->models, settings->model, settings->models_dir, &settings->device,
+                          error);
 }
 
 void api_close(Api *api)

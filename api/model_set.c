@@ -17,13 +17,13 @@ static bool add_model(ModelSet *set, const char *name_or_path, const char *model
     if (!model)
         return false;
     Segmenter *segmenter = segmenter_create(model, &set->device, SEGMENTER_INTERACTIVE);
-    APPEND(set->models, set->count) = (ServedModel){model, segmenter, TEAMWORK_UNTRIED};
+    APPEND(set->models, set->count) = (ServedModel){model, segmenter};
     log_info("loaded %s %s: %s, %s, %s", model->name, model->version, device_name(&set->device),
              device_kernels(&set->device), precision_of(set, model));
     return true;
 }
 
-static ServedModel *find(const ModelSet *set, const char *name)
+static const ServedModel *find(const ModelSet *set, const char *name)
 {
     for (size_t i = 0; i < set->count; i++) {
         if (strcmp(set->models[i].model->name, name) == 0)
@@ -59,11 +59,11 @@ void model_set_free(ModelSet *set)
     *set = (ModelSet){0};
 }
 
-ServedModel *model_set_find(const ModelSet *set, const char *name, Error *error)
+const ServedModel *model_set_find(const ModelSet *set, const char *name, Error *error)
 {
     if (!name)
         return &set->models[0];
-    ServedModel *found = find(set, name);
+    const ServedModel *found = find(set, name);
     if (found)
         return found;
     Buffer names = {0};

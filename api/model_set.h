@@ -3,13 +3,11 @@
 
 #include <jansson.h>
 
-#include "api/teamwork.h"
 #include "pipeline/segmenter.h"
 
 typedef struct {
     Model *model;
     Segmenter *segmenter;
-    Teamwork teamwork;
 } ServedModel;
 
 /* The first is the default. */
@@ -26,7 +24,7 @@ bool model_set_load(ModelSet *set, const char *chosen, const char *models_dir, c
 void model_set_free(ModelSet *set);
 
 /* NULL means the default. The error lists the known names. */
-ServedModel *model_set_find(const ModelSet *set, const char *name, Error *error);
+const ServedModel *model_set_find(const ModelSet *set, const char *name, Error *error);
 
 /* The reply of GET /models. */
 json_t *model_set_describe(const ModelSet *set);

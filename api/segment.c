@@ -31,13 +31,12 @@ static void report_times(double queued, const Segmentation *result, double encod
     buffer_free(&times);
 }
 
-static bool segment(ServedModel *served, const SegmentRequest *request, double queued,
+static bool segment(const ServedModel *served, const SegmentRequest *request, double queued,
                     Response *response, Error *error)
 {
     Segmentation result;
     if (!segmenter_run(served->segmenter, request->image, &request->options, &result, error))
         return false;
-    teamwork_note(&served->teamwork, request->options.alone, result.seconds[STAGE_NETWORK]);
     double start = clock_seconds();
     segment_reply_write(request, served->model, &result, response);
     report_times(queued, &result, clock_seconds() - start, response);
@@ -49,11 +48,11 @@ static bool admit_and_segment(Api *api, const Request *http, SegmentRequest *req
                               Response *response, Error *error)
 {
     request->options.max_pixels = api->max_pixels;
-    ServedModel *served = model_set_find(&api->models, request->model, error);
+    request->options.alone = http->alone;
+    const ServedModel *served = model_set_find(&api->models, request->model, error);
     size_t memory;
     if (!served || !measure(request, &memory, error))
         return false;
-    request->options.alone = http->alone && teamwork_pays(&served->teamwork);
 
     double start = clock_seconds();
     budget_wait(&api->frames, memory);

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
@@ -33,6 +34,7 @@ typedef struct {
     Textures *textures;
     atomic_bool failed;
     Error *error;
+    pthread_mutex_t reporting; /* guards `done` and the progress callback */
 } Batch;
 
 /* Judges one entry of a part's folder, or with PARTS, of the data set's own. */
@@ -167,15 +169,20 @@ static void make_frame(void *context, size_t task, int thread)
     if (!ok && !atomic_exchange(&batch->failed, true))
         *batch->error = error;
     if (ok && job->on_progress) {
-#pragma omp critical(render_progress)
+        pthread_mutex_lock(&batch->reporting);
         job->on_progress(job->context, ++batch->done, batch->missing_count);
+        pthread_mutex_unlock(&batch->reporting);
     }
 }
 
 bool render_folder(const RenderJob *job, size_t *rendered, Error *error)
 {
     Batch batch = {
-        .job = job, .error = error, .present = xcalloc(job->count, sizeof *batch.present)};
+        .job = job,
+        .error = error,
+        .present = xcalloc(job->count, sizeof *batch.present),
+        .reporting = PTHREAD_MUTEX_INITIALIZER,
+    };
     batch.note = xasprintf("polypd render, version %d, seed %" PRIu64 ", size %d", RENDER_VERSION,
                            job->seed, job->size);
     bool ok = survey(&batch) && make_part_folders(&batch);

@@ -7,7 +7,6 @@
 #include <semaphore.h>
 #include <unistd.h>
 
-#include "api/teamwork.h"
 #include "base/memory.h"
 #include "server/budget.h"
 #include "server/workers.h"
@@ -129,27 +128,9 @@ static void test_an_oversized_share_waits_until_it_is_the_only_one(void **state)
     assert_true(budget_try(&budget, 10));
 }
 
-static void test_a_slow_team_rests_and_is_tried_again(void **state)
-{
-    (void)state;
-    Teamwork teamwork = TEAMWORK_UNTRIED;
-    assert_false(teamwork_pays(&teamwork));
-    teamwork_note(&teamwork, false, 2);
-    teamwork_note(&teamwork, true, 3);
-    assert_true(teamwork_pays(&teamwork));
-
-    teamwork_note(&teamwork, true, 5);
-    for (int rested = 0; rested < 5 * TEAM_REST; rested += 2) {
-        assert_false(teamwork_pays(&teamwork));
-        teamwork_note(&teamwork, false, 2);
-    }
-    assert_true(teamwork_pays(&teamwork));
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_a_slow_team_rests_and_is_tried_again),
         cmocka_unit_test(test_a_lone_caller_always_has_the_first_worker_alone),
         cmocka_unit_test(test_the_queue_is_bounded_and_keeps_order),
         cmocka_unit_test(test_closing_finishes_what_waits_without_running_it),
