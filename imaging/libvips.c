@@ -1,4 +1,4 @@
-/* TIFF, WebP, the rarer kinds of JPEG and PNG, and the headers of all four, through libvips.
+/* TIFF, WebP, and the rarer kinds of JPEG and PNG, through libvips.
  *
  * Its usual way of computing an image starts worker threads and a write-behind buffer, which cost
  * more than decoding a small frame. Asking a region for one strip after another does the same work

@@ -50,18 +50,27 @@ Bytes png_chunk_find(Bytes file, const char *type)
     return (Bytes){0};
 }
 
+static bool has_right_checksum(Chunk chunk)
+{
+    return libdeflate_crc32(0, chunk.type, FIELD_SIZE + chunk.data.size) ==
+           load_big_endian(chunk.data.data + chunk.data.size);
+}
+
 bool png_read_header(Bytes file, PngHeader *header)
 {
-    Bytes fields = png_chunk_find(file, "IHDR");
-    if (fields.size != PNG_HEADER_SIZE)
+    Bytes rest = skip_signature(file);
+    Chunk first;
+    if (!take_chunk(&rest, &first) || !is_of_type(first, "IHDR") ||
+        first.data.size != PNG_HEADER_SIZE || !has_right_checksum(first))
         return false;
+    Bytes fields = first.data;
     *header = (PngHeader){
         .size = {load_big_endian(fields.data), load_big_endian(fields.data + 4)},
         .bit_depth = fields.data[8],
         .colour = fields.data[9],
         .interlaced = fields.data[12],
     };
-    return true;
+    return header->size.width > 0 && header->size.height > 0;
 }
 
 void png_gather_pixel_data(Bytes file, Buffer *stream)

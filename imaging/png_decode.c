@@ -85,6 +85,19 @@ static int count_plain_bands(Bytes file, const PngHeader *header)
                                         : 0;
 }
 
+/* An orientation or an animation is left to libvips, whose way with a header is slow. */
+static bool read_header(Bytes file, ImageFormat format, Header *header, Error *error)
+{
+    PngHeader png;
+    if (!png_read_header(file, &png))
+        return codec_damaged(format, error);
+    int bands = count_plain_bands(file, &png);
+    if (bands == 0 || png_chunk_find(file, "eXIf").data || png_chunk_find(file, "acTL").data)
+        return libvips_read_header(file, format, header, error);
+    *header = (Header){png.size, .orientation = 1, .pixel_size = bands};
+    return true;
+}
+
 static bool read_pixels(Bytes file, ImageFormat format, RasterOptions options, Raster *raster,
                         Error *error)
 {
@@ -103,4 +116,4 @@ static bool read_pixels(Bytes file, ImageFormat format, RasterOptions options, R
            codec_damaged(format, error);
 }
 
-const Codec png_codec = {libvips_read_header, read_pixels};
+const Codec png_codec = {read_header, read_pixels};

@@ -4,7 +4,9 @@
 #include "imaging/tiff_tag.h"
 
 enum {
-    SHORT = 2,
+    SHORT = 2, /* sizes in bytes */
+    LONG = 4,
+    TYPE_LONG = 4,
     BIG_VERSION = 43,
 };
 
@@ -28,8 +30,9 @@ unsigned tiff_tag(Bytes file, TiffTag tag)
     for (uint64_t left = load(file, directory, count_size); left > 0 && entry < file.size; left--) {
         uint64_t count = entry + 2 * SHORT, values = count + word;
         if (load(file, entry, SHORT) == tag) {
-            bool elsewhere = load(file, count, word) > word / SHORT;
-            return load(file, elsewhere ? load(file, values, word) : values, SHORT);
+            size_t size = load(file, entry + SHORT, SHORT) == TYPE_LONG ? LONG : SHORT;
+            bool elsewhere = load(file, count, word) > word / size;
+            return load(file, elsewhere ? load(file, values, word) : values, size);
         }
         entry = values + word;
     }

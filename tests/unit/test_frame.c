@@ -199,6 +199,54 @@ static void test_each_orientation_is_upright_whether_shrunk_or_not(void **state)
     image_free(&stored);
 }
 
+/* A JPEG with these APP1 segments, each given after its length. */
+static Buffer with_segments(const Buffer *jpeg, const Bytes *segments, size_t count)
+{
+    Buffer file = {0};
+    buffer_append(&file, jpeg->data, 2);
+    for (size_t i = 0; i < count; i++) {
+        buffer_append(&file, (uint8_t[]){0xff, 0xe1, 0, 2 + segments[i].size}, 4);
+        buffer_append(&file, segments[i].data, segments[i].size);
+    }
+    buffer_append(&file, jpeg->data + 2, jpeg->size - 2);
+    return file;
+}
+
+static void test_a_jpeg_s_orientation_is_found_however_it_is_written(void **state)
+{
+    (void)state;
+#define SEGMENT(text) ((Bytes){(const uint8_t *)(text), sizeof(text) - 1})
+#define INTEL(value) SEGMENT("Exif\0\0II*\0\10\0\0\0\1\0\22\1\3\0\1\0\0\0" value "\0\0\0")
+#define MOTOROLA(rest) SEGMENT("Exif\0\0MM\0*\0\0\0\10\0\1\1\22" rest)
+    const struct {
+        bool turned;
+        Bytes segments[2];
+    } cases[] = {
+        {true, {INTEL("\6")}},
+        {true, {MOTOROLA("\0\3\0\0\0\1\0\6\0\0")}},
+        {true, {MOTOROLA("\0\4\0\0\0\1\0\0\0\6")}}, /* 32 bits wide */
+        {true, {SEGMENT("http://ns.adobe.com/xap/1.0/"), INTEL("\6")}},
+        {false, {INTEL("\1"), INTEL("\6")}},
+        {false, {INTEL("\0")}},
+        {false, {INTEL("\11")}},
+        {false, {MOTOROLA("\0\3")}},
+        {false, {SEGMENT("Exif"), SEGMENT("")}},
+    };
+    Image image = tissue_image(small);
+    Buffer jpeg = picture_save(picture_of_image(&image), ".jpg[strip]");
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        Buffer file = with_segments(&jpeg, cases[i].segments, cases[i].segments[1].data ? 2 : 1);
+        ImageInfo info;
+        assert_true(image_probe(buffer_bytes(&file), DEFAULT_MAX_PIXELS, &info, &(Error){0}));
+        assert_int_equal(info.size.width, cases[i].turned ? small.height : small.width);
+        for (size_t size = 3; size < 40; size++)
+            assert_refused((Bytes){file.data, size}, DEFAULT_MAX_PIXELS, ERROR_INVALID, "damaged");
+        buffer_free(&file);
+    }
+    buffer_free(&jpeg);
+    image_free(&image);
+}
+
 static Buffer save_kind(const Image *image, size_t kind)
 {
     return kind < COUNT_OF(kinds) ? picture_save(picture_of_image(image), kinds[kind].format)
@@ -270,6 +318,20 @@ static void test_a_jpeg_may_be_padded_but_not_closed_early(void **state)
     buffer_append(&file, end, sizeof end);
     buffer_printf(&file, "a maker's trailer");
     assert_reads_as(file, &image, 2);
+    image_free(&image);
+}
+
+static void test_any_change_to_a_png_s_header_is_damage(void **state)
+{
+    (void)state;
+    Image image = tissue_image(small);
+    Buffer file = picture_save(picture_of_image(&image), ".png[strip]");
+    for (size_t at = 8; at < 33; at++) {
+        file.data[at] ^= 0x10;
+        assert_refused(buffer_bytes(&file), DEFAULT_MAX_PIXELS, ERROR_INVALID, "damaged");
+        file.data[at] ^= 0x10;
+    }
+    assert_reads_as(file, &image, 0);
     image_free(&image);
 }
 
@@ -442,9 +504,11 @@ int main(void)
         cmocka_unit_test(test_any_depth_and_number_of_bands_is_scaled_to_eight_bit_colour),
         cmocka_unit_test(test_inks_become_the_colours_that_they_print),
         cmocka_unit_test(test_each_orientation_is_upright_whether_shrunk_or_not),
+        cmocka_unit_test(test_a_jpeg_s_orientation_is_found_however_it_is_written),
         cmocka_unit_test(test_a_truncated_file_is_refused_or_whole),
         cmocka_unit_test(test_a_hole_in_compressed_pixels_is_refused),
         cmocka_unit_test(test_a_jpeg_may_be_padded_but_not_closed_early),
+        cmocka_unit_test(test_any_change_to_a_png_s_header_is_damage),
         cmocka_unit_test(test_changed_bytes_give_a_picture_of_the_probed_size_or_a_message),
         cmocka_unit_test(test_the_pixel_limit_is_exact_in_every_format),
         cmocka_unit_test(test_what_is_not_one_picture_gets_advice),
