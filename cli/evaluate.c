@@ -2,6 +2,7 @@
  *
  * Every data set is opened and paired before the first frame is read, and figures are given only if
  * every frame of every set could be scored. */
+#include <glib.h>
 #include <string.h>
 
 #include "base/log.h"
@@ -50,6 +51,22 @@ static bool find_predictions(const Results *results, TestSet *set, const char *f
         return false;
     set->predictions = predictions_find(&set->dataset, set->predictions_folder, problems, error);
     return set->predictions;
+}
+
+/* `kvasir/test` and `clinic/test` could not be told apart in a table, so they go by their paths. */
+static void name_sets_apart(const Arguments *arguments, Results *results)
+{
+    g_autofree bool *shares_name = xcalloc(results->count, sizeof(bool));
+    for (size_t i = 0; i < results->count; i++) {
+        for (size_t j = 0; j < i; j++) {
+            if (strcmp(results->sets[i].dataset.name, results->sets[j].dataset.name) == 0)
+                shares_name[i] = shares_name[j] = true;
+        }
+    }
+    for (size_t i = 0; i < results->count; i++) {
+        if (shares_name[i])
+            results->sets[i].dataset.name = arguments->datasets.items[i];
+    }
 }
 
 static bool open_sets(const Arguments *arguments, Results *results)
@@ -166,6 +183,7 @@ static int evaluate(const Arguments *arguments, Results *results, Buffer *csv)
         return report_error(&error);
     if (!open_sets(arguments, results))
         return EXIT_FAILED;
+    name_sets_apart(arguments, results);
     return arguments->predictions ? score_and_report(arguments, &options, results, csv)
                                   : score_model(arguments, options, results, csv);
 }

@@ -71,5 +71,6 @@ const Command export_command = {
     .summary = "Write a model as ONNX, for other runtimes",
     .min_operands = 1,
     .max_operands = 1,
+    .unused = UNUSED_ALL,
     .run = run,
 };

@@ -77,5 +77,6 @@ const Command import_command = {
     .summary = "Start a model from a trunk that was published elsewhere",
     .min_operands = 1,
     .max_operands = 1,
+    .unused = UNUSED_ALL,
     .run = run,
 };

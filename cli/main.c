@@ -40,6 +40,10 @@ static int dispatch(int argc, char **argv)
         print_commands(stderr);
         return EXIT_USAGE;
     }
+    if (argc == 2 && strcmp(argv[0], "help") == 0) {
+        argv[0] = argv[1];
+        argv[1] = "--help";
+    }
     const char *name = argv[0];
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         if (strcmp(name, commands[i]->name) == 0)

@@ -116,5 +116,6 @@ const Command models_command = {
     .name = "models",
     .arguments = "[--models-dir DIR]",
     .summary = "List the installed models, and the architectures that can be trained",
+    .unused = UNUSED_ALL,
     .run = run,
 };

@@ -68,10 +68,17 @@ static bool parse_seed(const char *text, uint64_t *seed, Error *error)
 /* NaN for a suffix that is no unit. */
 static double unit_size(const char *suffix)
 {
-    static const char *const units[] = {"", "B", "K", "KiB", "M", "MiB", "G", "GiB"};
+    static const struct {
+        const char *name;
+        double size;
+    } units[] = {
+        {"", 1},        {"B", 1},         {"K", 1 << 10},   {"KiB", 1 << 10},
+        {"kB", 1e3},    {"M", 1 << 20},   {"MiB", 1 << 20}, {"MB", 1e6},
+        {"G", 1 << 30}, {"GiB", 1 << 30}, {"GB", 1e9},
+    };
     for (size_t i = 0; i < COUNT_OF(units); i++) {
-        if (strcasecmp(suffix + strspn(suffix, " "), units[i]) == 0)
-            return 1 << (i / 2 * 10);
+        if (strcasecmp(suffix + strspn(suffix, " "), units[i].name) == 0)
+            return units[i].size;
     }
     return NAN;
 }
@@ -138,7 +145,8 @@ static _Noreturn void exit_with_help(const Parser *parser)
         const Option *option = &parser->options[i];
         char form[64];
         snprintf(form, sizeof form, "%s %s", option->name, option->flag ? "" : option->placeholder);
-        printf("  --%-24s %s\n", form, option->help);
+        if (option->help)
+            printf("  --%-24s %s\n", form, option->help);
     }
     if (command->reads_environment)
         puts("\nEach option is also an environment variable: --threads is POLYPD_THREADS.");
@@ -154,6 +162,8 @@ static bool read_arguments(const Parser *parser, const struct option *table, int
             exit_with_help(parser);
         if (found == ':')
             return failure(error, ERROR_USAGE, "%s needs a value", argv[optind - 1]);
+        if (found == '?' && optopt)
+            return failure(error, ERROR_USAGE, "unknown option -%c", optopt);
         if (found == '?')
             return failure(error, ERROR_USAGE, "unknown option %s", argv[optind - 1]);
         if (found == OPERAND) {
@@ -161,9 +171,12 @@ static bool read_arguments(const Parser *parser, const struct option *table, int
             continue;
         }
         const Option *option = &parser->options[found - FIRST_OPTION];
+        bool value_is_next_word = optarg && optarg == argv[optind - 1];
+        if (value_is_next_word && strncmp(optarg, "--", 2) == 0) /* --out $UNSET --json */
+            return failure(error, ERROR_USAGE, "--%s needs a value", option->name);
         if (!assign(option, optarg ? optarg : "true", error))
             return failure_within(error, "--%s", option->name);
-        open_list = option->words ? option->words : operands;
+        open_list = option->words && !option->one_word ? option->words : operands;
     }
     for (int i = optind; i < argc; i++) /* what follows "--" */
         APPEND(operands->items, operands->count) = argv[i];
@@ -199,6 +212,21 @@ static bool check_complete(const Parser *parser, const Words *operands, Error *e
     return true;
 }
 
+static bool check_shared(const Command *command, const SharedOptions *shared, Error *error)
+{
+    if ((command->unused & UNUSED_MODEL) && shared->model)
+        return failure(error, ERROR_USAGE, "%s takes no --model", command->name);
+    bool reduced = shared->precision != PRECISION_AUTO && shared->precision != PRECISION_FP32;
+    if ((command->unused & UNUSED_DEVICE) && reduced)
+        return failure(error, ERROR_USAGE, "%s takes no --precision but fp32", command->name);
+    return true;
+}
+
+static const char *unless(const Command *command, Unused unused, const char *help)
+{
+    return command->unused & unused ? NULL : help;
+}
+
 static void add_options(Parser *parser, const Option *options)
 {
     for (; options && options->name; options++)
@@ -210,12 +238,15 @@ void options_parse(const Command *command, int argc, char **argv, const Option *
 {
     *shared = (SharedOptions){.device = "auto", .threads = available_cores()};
     const Option shared_options[] = {
-        {"model", "NAME|FILE", "the model to use; see `polypd models`", .text = &shared->model},
-        {"device", "DEVICE", "auto (the default), cpu or cuda[:N]", .text = &shared->device},
-        {"precision", "P", "auto (the default), fp32, bf16 or int8", .choice = &shared->precision,
-         .choices = precision_names},
-        {"threads", "N", "how many cores to use (default: all)", .integer = &shared->threads,
-         .min = 1, .max = MAX_THREADS},
+        {"model", "NAME|FILE",
+         unless(command, UNUSED_MODEL, "the model to use; see `polypd models`"),
+         .text = &shared->model},
+        {"device", "DEVICE", unless(command, UNUSED_DEVICE, "auto (the default) or cpu"),
+         .text = &shared->device},
+        {"precision", "P", unless(command, UNUSED_DEVICE, "auto (the default), fp32 or bf16"),
+         .choice = &shared->precision, .choices = precision_names},
+        {"threads", "N", unless(command, UNUSED_THREADS, "how many cores to use (default: all)"),
+         .integer = &shared->threads, .min = 1, .max = MAX_THREADS},
         {"json", NULL, "print the result as one JSON document", .flag = &shared->json},
         {0},
     };
@@ -229,7 +260,7 @@ void options_parse(const Command *command, int argc, char **argv, const Option *
     Error error;
     bool ok = (!command->reads_environment || read_environment(&parser, &error)) &&
               read_arguments(&parser, table, argc, argv, operands, &error) &&
-              check_complete(&parser, operands, &error);
+              check_shared(command, shared, &error) && check_complete(&parser, operands, &error);
     free(table);
     free(parser.options);
     free(none.items);

@@ -24,20 +24,21 @@ typedef struct {
 typedef struct {
     const char *name;        /* without the dashes */
     const char *placeholder; /* for the value, in the help */
-    const char *help;
+    const char *help;        /* NULL leaves it out of the help */
 
     bool *flag;
     const char **text;
     Words *words; /* takes every word up to the next option, and may be repeated */
     int *integer;
     uint64_t *seed;
-    size_t *size; /* may end in K, M or G, or KiB, MiB or GiB: powers of 1024 */
+    size_t *size; /* K, M, G and KiB, MiB, GiB count in 1024s; kB, MB, GB in 1000s */
     double *number;
     int *choice; /* an index into `choices` */
 
     double min, max;            /* of an integer, size or number */
     const char *const *choices; /* ends in NULL */
     bool required;              /* of text or words */
+    bool one_word;              /* of words: takes only one each time that it is given */
 } Option;
 
 /* The options that every command takes. */
@@ -49,11 +50,21 @@ typedef struct {
     bool json;
 } SharedOptions;
 
+/* Shared options that mean nothing to a command are left out of its help. They are refused only
+ * where passing over them would mislead, so that one set of options can serve a whole script. */
+typedef enum {
+    UNUSED_MODEL = 1 << 0,
+    UNUSED_DEVICE = 1 << 1, /* and precision */
+    UNUSED_THREADS = 1 << 2,
+    UNUSED_ALL = UNUSED_MODEL | UNUSED_DEVICE | UNUSED_THREADS,
+} Unused;
+
 typedef struct Command {
     const char *name;
     const char *arguments; /* as shown in the help: "INPUT... --out DIR" */
     const char *summary;
     size_t min_operands, max_operands;
+    Unused unused;
     bool reads_environment; /* --max-body is also POLYPD_MAX_BODY */
     int (*run)(const struct Command *command, int argc, char **argv); /* argv[0] is its name */
 } Command;

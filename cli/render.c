@@ -34,15 +34,15 @@ static int run(const Command *command, int argc, char **argv)
         {"count", "N", "how many frames", .integer = &job.count, .min = 1, .max = RENDER_MAX_COUNT},
         {"out", "DIR", "a new or empty folder, or one that this command left unfinished",
          .text = &job.folder, .required = true},
-        {"seed", "N", "each seed gives other frames", .seed = &job.seed},
-        {"size", "N", "a frame's width and height", .integer = &job.size, .min = RENDER_MIN_SIZE,
-         .max = RENDER_MAX_SIZE},
+        {"seed", "N", "each seed gives other frames (default: 0)", .seed = &job.seed},
+        {"size", "N", "a frame's width and height (default: 256)", .integer = &job.size,
+         .min = RENDER_MIN_SIZE, .max = RENDER_MAX_SIZE},
         {0},
     };
     SharedOptions shared;
     options_parse(command, argc, argv, options, &shared, NULL);
-    if (job.count == 0 || job.folder[0] == '\0') {
-        log_error("%s is required", job.count == 0 ? "--count" : "a name after --out");
+    if (job.count == 0) {
+        log_error("--count is required");
         return EXIT_USAGE;
     }
 
@@ -63,5 +63,6 @@ const Command render_command = {
     .name = "render",
     .arguments = "--count N --out DIR",
     .summary = "Make a synthetic data set of frames, masks and depth",
+    .unused = UNUSED_MODEL | UNUSED_DEVICE,
     .run = run,
 };

@@ -31,18 +31,26 @@ static bool parse_shard(const char *text, Shard *shard, Error *error)
     return true;
 }
 
-static bool parse_include(const char *text, unsigned *wanted, Error *error)
+static bool want_map(const char *name, unsigned *wanted, Error *error)
 {
-    g_auto(GStrv) names = g_strsplit(text, ",", 0);
-    for (char **name = names; *name; name++) {
-        const OutputKind *kind = output_kinds;
-        while (kind->name && g_ascii_strcasecmp(kind->name, g_strstrip(*name)) != 0)
-            kind++;
-        if (!kind->name) {
-            return failure(error, ERROR_USAGE,
-                           "--include: '%s' is not depth, probability or overlay", *name);
+    for (const OutputKind *kind = output_kinds; kind->name; kind++) {
+        if (g_ascii_strcasecmp(kind->name, name) == 0) {
+            *wanted |= kind->wanted;
+            return true;
         }
-        *wanted |= kind->wanted;
+    }
+    return failure(error, ERROR_USAGE, "--include: '%s' is not depth, probability or overlay",
+                   name);
+}
+
+static bool parse_include(Words lists, unsigned *wanted, Error *error)
+{
+    for (size_t i = 0; i < lists.count; i++) {
+        g_auto(GStrv) names = g_strsplit_set(lists.items[i], ", ", 0);
+        for (char **name = names; *name; name++) {
+            if (**name && !want_map(*name, wanted, error))
+                return false;
+        }
     }
     return true;
 }
@@ -184,12 +192,14 @@ static int run(const Command *command, int argc, char **argv)
 {
     Order order = {0};
     FrameArguments frame = FRAME_DEFAULTS;
-    const char *include = "", *shard = "1/1", *scores = NULL;
+    Words include = {0};
+    const char *shard = "1/1", *scores = NULL;
     int format = 0;
     const Option options[] = {
         {"out", "DIR", "where the masks go, as <stem>.png", .text = &order.out, .required = true},
         {"format", "FORMAT", "png, the only one", .choice = &format, .choices = FORMATS},
-        {"include", "MAPS", "also write any of depth,probability,overlay", .text = &include},
+        {"include", "MAPS", "also write any of depth,probability,overlay", .words = &include,
+         .one_word = true},
         {"scores", "FILE.csv", "also write a row for each frame", .text = &scores},
         {"shard", "I/N", "do only every Nth frame; I counts from 0 or from 1", .text = &shard},
         {"overwrite", NULL, "redo everything, and replace files that polypd did not write",
@@ -207,6 +217,7 @@ static int run(const Command *command, int argc, char **argv)
     order.scores = own_scores;
     int code = ok ? segment(&order, segment_options(frame), &shared) : report_error(&error);
     free(order.inputs.items);
+    free(include.items);
     return code;
 }
 

@@ -181,8 +181,10 @@ bool worklist_make(Worklist *list, const Order *order, Problems *problems, Error
 {
     *list = (Worklist){0};
     list->out = arena_adopt(&list->arena, resolve(order->out));
-    if (file_exists(list->out) && !is_directory(list->out))
-        return failure(error, ERROR_CONFLICT, "--out must be a folder, and %s is not", order->out);
+    if (!is_directory(list->out) &&
+        (file_exists(list->out) || file_kind(order->out) == FILE_PICTURE))
+        return failure(error, ERROR_CONFLICT,
+                       "--out names the folder for the masks, not a file like %s", order->out);
 
     for (size_t i = 0; i < order->inputs.count; i++)
         find_frames(list, order->inputs.items[i]);

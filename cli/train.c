@@ -10,8 +10,8 @@
 #include "training/train.h"
 
 typedef struct {
-    const char *arch, *out, *recipe, *from, *val, *foreground;
-    Words data;
+    const char *arch, *out, *recipe, *from, *foreground;
+    Words data, val;
     int epochs; /* 0 for the recipe's */
     uint64_t seed;
     SharedOptions shared;
@@ -131,8 +131,6 @@ static bool choose_recipe(const Arguments *arguments, Recipe *recipe, Error *err
 
 static bool choose_start(const Arguments *arguments, TrainingRequest *request, Error *error)
 {
-    if (arguments->shared.model)
-        return failure(error, ERROR_USAGE, "name the model to start from with --from, not --model");
     if (!arguments->arch && !arguments->from)
         return failure(error, ERROR_USAGE, "give --from to fine-tune a model, or --arch");
     if (arguments->arch && !(request->architecture = architecture_find(arguments->arch, error)))
@@ -160,11 +158,15 @@ static bool choose_device(const Arguments *arguments, Device *device, Error *err
 static bool open_datasets(const Arguments *arguments, Dataset *datasets, Problems *problems,
                           Error *error)
 {
+    const Words *data = &arguments->data, *val = &arguments->val;
+    if (val->count > 1)
+        return failure(error, ERROR_USAGE, "--val is given %zu times, and takes one data set",
+                       val->count);
     bool ok = true;
-    for (size_t i = 0; i <= arguments->data.count; i++) {
-        const char *path = i < arguments->data.count ? arguments->data.items[i] : arguments->val;
+    for (size_t i = 0; i < data->count + val->count; i++) {
+        const char *path = i < data->count ? data->items[i] : val->items[0];
         Error latest;
-        if (!path || dataset_open(&datasets[i], path, problems, &latest))
+        if (dataset_open(&datasets[i], path, problems, &latest))
             continue;
         if (!ok)
             problems_add(problems, "%s", error->message);
@@ -181,7 +183,7 @@ static int train(const Arguments *arguments)
     TrainingRequest request = {.seed = arguments->seed,
                                .data = datasets,
                                .data_count = count,
-                               .validation = arguments->val ? &datasets[count] : NULL,
+                               .validation = arguments->val.count ? &datasets[count] : NULL,
                                .out = arguments->out};
     Progress progress = {0};
     TrainingObserver observer = {show_loading, show_start, show_step,
@@ -220,10 +222,11 @@ static int run_train(const Command *command, int argc, char **argv)
          .text = &arguments.recipe},
         {"from", "MODEL", "the model to start from, by name or path", .text = &arguments.from},
         {"val", "DATASET", "what to validate on, in place of a share of the data",
-         .text = &arguments.val},
+         .words = &arguments.val, .one_word = true},
         {"epochs", "N", "in place of the recipe's", .integer = &arguments.epochs, .min = 1,
          .max = RECIPE_MAX_EPOCHS},
-        {"seed", "N", "of the new weights, the order of frames and their augmentation",
+        {"seed", "N",
+         "of the new weights, the order of frames and their augmentation (default: 42)",
          .seed = &arguments.seed},
         {"foreground", "VALUE|COLOUR", "which pixels of the masks are polyp",
          .text = &arguments.foreground},
@@ -232,12 +235,14 @@ static int run_train(const Command *command, int argc, char **argv)
     options_parse(command, argc, argv, options, &arguments.shared, NULL);
     int code = train(&arguments);
     free(arguments.data.items);
+    free(arguments.val.items);
     return code;
 }
 
 const Command train_command = {
     .name = "train",
-    .arguments = "--arch NAME --data DATASET... --out FILE",
+    .arguments = "(--from MODEL | --arch NAME) --data DATASET... --out FILE",
     .summary = "Train or fine-tune a model; run again, it resumes",
+    .unused = UNUSED_MODEL,
     .run = run_train,
 };

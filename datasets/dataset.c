@@ -101,8 +101,26 @@ static void make_samples(Dataset *dataset, const Found found[PART_COUNT], Proble
     free(depths);
 }
 
-static bool check_parts(const char *path, const Found found[PART_COUNT], Error *error)
+/* The first of the folders that has one for frames in it, or NULL. */
+static const char *find_inner_dataset(const char **folders, Arena *arena)
 {
+    for (; *folders; folders++) {
+        const char **inner = subfolders_of(*folders, arena, &(Error){0});
+        for (; inner && *inner; inner++) {
+            if (folder_holds(*inner, PART_IMAGES))
+                return *folders;
+        }
+    }
+    return NULL;
+}
+
+static bool check_parts(const char *path, const char **folders, const Found found[PART_COUNT],
+                        Arena *arena, Error *error)
+{
+    const char *inner = found[PART_IMAGES].folder ? NULL : find_inner_dataset(folders, arena);
+    if (inner)
+        return failure(error, ERROR_INVALID,
+                       "%s is not a data set, but holds some: name each, as in %s", path, inner);
     if (!found[PART_IMAGES].folder) {
         return failure(
             error, ERROR_INVALID,
@@ -134,7 +152,7 @@ bool dataset_open(Dataset *dataset, const char *path, Problems *problems, Error 
     Found found[PART_COUNT];
     for (Part part = 0; part < PART_COUNT; part++)
         found[part] = find_part(folders, part, arena, problems);
-    bool ok = check_parts(path, found, error);
+    bool ok = check_parts(path, folders, found, arena, error);
     if (ok)
         make_samples(dataset, found, problems);
     for (Part part = 0; part < PART_COUNT; part++)

@@ -339,3 +339,22 @@ def test_a_frame_is_turned_upright_before_its_size_is_compared(polypd, tmp_path)
     write(tmp_path / "masks" / "a.png", encode(paint(SHAPE.T)))
     message = polypd("evaluate", tmp_path, "--model", "polyp-fast", code=1).stderr
     assert all(text in message for text in ("a.jpg", "a.png", "64x48", "48x64"))
+
+
+def test_rows_never_replace_a_mask(study):
+    mask = study.add().folder / "set" / "masks" / "a.png"
+    assert "named like a picture" in study.refusal("--per-image", mask, "--overwrite")
+    assert mask.read_bytes() == MASK
+
+
+def test_data_sets_of_one_name_go_by_their_paths(polypd, study):
+    paths = ["kvasir/test", "other", "clinic/test"]
+    for path in paths:
+        study.add(dataset=path)
+    result = polypd("evaluate", *paths, "--json", cwd=study.folder)
+    assert [dataset["name"] for dataset in json.loads(result.stdout)["datasets"]] == paths
+
+
+def test_a_folder_of_data_sets_is_told_from_one(polypd, study):
+    study.add(dataset="all/CVC-300")
+    assert "as in all/CVC-300" in polypd("evaluate", "all", cwd=study.folder, code=1).stderr

@@ -293,3 +293,16 @@ def test_file_names_stay_text_in_csv_and_json(segment, frames, tmp_path):
 def test_an_option_that_cannot_be_met_is_wrong_usage(segment, frames, out, option):
     assert option.split("=")[0] in segment(frames, option, code=2).stderr
     assert not out.exists()
+
+
+def test_include_may_be_repeated_and_leaves_the_inputs_alone(segment, frames, out):
+    segment("--include", "depth,", "--include", "overlay", frames / "a.png")
+    assert names(out) == ["a.depth.png", "a.overlay.png", "a.png"]
+
+
+def test_a_picture_s_name_is_neither_a_folder_nor_a_table(segment, frames, out, tmp_path):
+    segment(frames)
+    before = contents(tmp_path)
+    assert "the folder" in segment(frames / "a.png", out=tmp_path / "mask.png", code=1).stderr
+    assert ".csv" in segment(frames, "--scores", out / "a.png", "--overwrite", code=1).stderr
+    assert contents(tmp_path) == before

@@ -275,6 +275,7 @@ def test_an_unwritable_output_is_found_first(run, tmp_path):
 def test_wrong_usage(run, tmp_path):
     assert "--from" in run.refusal(2, arch=None)
     assert "--from" in run.refusal(2, model="polyp-fast")
+    assert "takes one data set" in run.refusal(2, val=["a", "--val", "b"])
     assert "int8" in run.refusal(2, precision="int8")
     assert "must name a file" in run.refusal(2, out=tmp_path)
     assert "line 6: unknown key 'lr'" in run.refusal(2, recipe=write_recipe(tmp_path / "r", lr=1))
