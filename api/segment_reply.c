@@ -3,23 +3,12 @@
 #include <math.h>
 
 #include "api/base64.h"
+#include "base/json.h"
 #include "imaging/coco_rle.h"
-#include "imaging/png.h"
 #include "imaging/polygon.h"
+#include "pipeline/encode.h"
 
 static const double SCORE_STEPS = 1e6; /* a float holds no more digits */
-
-static void encode_png(const Segmentation *result, Output output, Buffer *png)
-{
-    if (output == OUTPUT_DEPTH)
-        png_encode_grey16(result->depth, result->size, png);
-    else if (output == OUTPUT_PROBABILITY)
-        png_encode_grey8(result->probability, result->size, png);
-    else if (output == OUTPUT_OVERLAY)
-        png_encode_image(&result->overlay, png);
-    else
-        png_encode_mask(&result->mask, png);
-}
 
 static json_t *describe_rect(Rect rect)
 {
@@ -45,12 +34,6 @@ static json_t *describe_rle(const Mask *mask)
     return rle;
 }
 
-/* JSON has no NaN. */
-static json_t *number_or_null(double value)
-{
-    return isfinite(value) ? json_real(value) : json_null();
-}
-
 static json_t *describe_polyps(const Segmentation *result)
 {
     json_t *polyps = json_array();
@@ -58,7 +41,7 @@ static json_t *describe_polyps(const Segmentation *result)
         const Polyp *polyp = &result->polyps[i];
         json_t *item = json_object();
         json_object_set_new(item, "score",
-                            number_or_null(round(polyp->score * SCORE_STEPS) / SCORE_STEPS));
+                            json_real_or_null(round(polyp->score * SCORE_STEPS) / SCORE_STEPS));
         json_object_set_new(item, "area", json_integer((json_int_t)polyp->area));
         json_object_set_new(item, "box", describe_rect(polyp->box));
         json_object_set_new(item, "polygon", describe_polygon(&polyp->mask));
@@ -71,11 +54,11 @@ static json_t *describe_polyps(const Segmentation *result)
 static json_t *describe_scores(const Scores *scores)
 {
     json_t *metrics = json_object();
-    json_object_set_new(metrics, "dice", number_or_null(scores->dice));
-    json_object_set_new(metrics, "iou", number_or_null(scores->iou));
-    json_object_set_new(metrics, "sensitivity", number_or_null(scores->sensitivity));
-    json_object_set_new(metrics, "specificity", number_or_null(scores->specificity));
-    json_object_set_new(metrics, "precision", number_or_null(scores->precision));
+    json_object_set_new(metrics, "dice", json_real_or_null(scores->dice));
+    json_object_set_new(metrics, "iou", json_real_or_null(scores->iou));
+    json_object_set_new(metrics, "sensitivity", json_real_or_null(scores->sensitivity));
+    json_object_set_new(metrics, "specificity", json_real_or_null(scores->specificity));
+    json_object_set_new(metrics, "precision", json_real_or_null(scores->precision));
     json_object_set_new(metrics, "tp", json_integer((json_int_t)scores->tp));
     json_object_set_new(metrics, "fp", json_integer((json_int_t)scores->fp));
     json_object_set_new(metrics, "fn", json_integer((json_int_t)scores->fn));
@@ -114,7 +97,7 @@ static json_t *describe(const Model *model, const Segmentation *result)
 static void append_png_member(const Segmentation *result, Output output, Buffer *object)
 {
     Buffer png = {0};
-    encode_png(result, output, &png);
+    segmentation_to_png(result, output_wants(output), &png);
     object->size--;
     buffer_printf(object, ",\"%s\":\"", output_names[output]);
     base64_encode(buffer_bytes(&png), object);
@@ -136,7 +119,7 @@ static void write_png(Output output, const Model *model, const Segmentation *res
                       Response *response)
 {
     response->content_type = "image/png";
-    encode_png(result, output, &response->body);
+    segmentation_to_png(result, output_wants(output), &response->body);
     response_header(response, "Polypd-Model-Version", "%s", model->version);
     if (result->scored) {
         response_header(response, "Polypd-Dice", "%.15g", result->scores.dice);

@@ -1,21 +1,15 @@
-/* Values for --json that Jansson would refuse as they are, and reading a result back to print it.
- */
+/* Building a result for --json, and reading it back to print it. */
 #pragma once
 
 #include <glib.h>
-#include <jansson.h>
-#include <math.h>
+
+#include "base/json.h"
 
 /* A file name need not be UTF-8. */
 static inline json_t *json_text(const char *text)
 {
     g_autofree char *valid = g_utf8_make_valid(text, -1);
     return json_string(valid);
-}
-
-static inline json_t *json_real_or_null(double number)
-{
-    return isfinite(number) ? json_real(number) : json_null();
 }
 
 static inline const char *text_of(const json_t *row, const char *key)

@@ -11,6 +11,7 @@
 #include "base/memory.h"
 #include "datasets/files.h"
 #include "imaging/png.h"
+#include "pipeline/encode.h"
 
 #define KEYWORD "polypd"
 #define NOTE_START "1 seal=%x/%zu\nsize=%dx%d polyps=%zu area=%zu score=%lf\n"
@@ -20,31 +21,11 @@ enum {
     PNG_HEADER_SIZE = 33, /* the signature and IHDR. The note goes here; the seal covers the rest */
 };
 
-static void encode_depth(const Segmentation *result, Buffer *png)
-{
-    png_encode_grey16(result->depth, result->size, png);
-}
-
-static void encode_probability(const Segmentation *result, Buffer *png)
-{
-    png_encode_grey8(result->probability, result->size, png);
-}
-
-static void encode_overlay(const Segmentation *result, Buffer *png)
-{
-    png_encode_image(&result->overlay, png);
-}
-
-static void encode_mask(const Segmentation *result, Buffer *png)
-{
-    png_encode_mask(&result->mask, png);
-}
-
 const OutputKind output_kinds[OUTPUT_KINDS] = {
-    {"depth", ".depth.png", WANT_DEPTH, encode_depth},
-    {"probability", ".probability.png", WANT_PROBABILITY, encode_probability},
-    {"overlay", ".overlay.png", WANT_OVERLAY, encode_overlay},
-    {NULL, ".png", 0, encode_mask},
+    {"depth", ".depth.png", WANT_DEPTH},
+    {"probability", ".probability.png", WANT_PROBABILITY},
+    {"overlay", ".overlay.png", WANT_OVERLAY},
+    {NULL, ".png", 0},
 };
 
 char *output_path(const char *folder, const char *name, const OutputKind *kind)
@@ -103,7 +84,7 @@ bool output_write(const char *path, const OutputKind *kind, const Segmentation *
                   const char *origin, Error *error)
 {
     Buffer png = {0};
-    kind->encode(result, &png);
+    segmentation_to_png(result, kind->wanted, &png);
 
     Findings found = findings_of(result);
     size_t sealed = png.size - PNG_HEADER_SIZE;

@@ -16,7 +16,6 @@ typedef struct {
     const char *name;   /* as in --include; the mask has none */
     const char *suffix; /* after the frame's stem */
     Wanted wanted;      /* 0 for the mask, which is always written */
-    void (*encode)(const Segmentation *result, Buffer *png);
 } OutputKind;
 
 enum {

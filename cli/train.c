@@ -2,11 +2,11 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/progress.h"
 #include "models/catalog.h"
-#include "training/checkpoint.h"
 #include "training/train.h"
 
 typedef struct {
@@ -108,8 +108,7 @@ static int show_outcome(const Arguments *arguments, const TrainingOutcome *outco
     if (arguments->shared.json)
         report_json(json_pack("{ss ss sb so sO}", "version", model->version, "arch",
                               model->architecture->name, "already_done", already, "bf16_dice_cost",
-                              json_number_or_null(model->bf16_dice_cost), "provenance",
-                              provenance));
+                              json_real_or_null(model->bf16_dice_cost), "provenance", provenance));
     return EXIT_DONE;
 }
 

@@ -34,7 +34,7 @@ FileKind file_kind(const char *path)
     return is_among(extension, VIDEOS) ? FILE_VIDEO : FILE_OTHER;
 }
 
-const char *path_join(Arena *arena, const char *folder, const char *name)
+static const char *path_join(Arena *arena, const char *folder, const char *name)
 {
     return arena_adopt(arena, g_build_filename(folder, name, NULL));
 }

@@ -44,9 +44,6 @@ void files_free(FileList *list);
 /* The folders directly within `folder`, sorted, without hidden ones. Ends in NULL. */
 const char **subfolders_of(const char *folder, Arena *arena, Error *error);
 
-/* Joins with exactly one slash. */
-const char *path_join(Arena *arena, const char *folder, const char *name);
-
 /* One spelling for names that differ only in letter case, or in how their accents are encoded, as
  * between macOS and the rest. To be freed. */
 char *name_fold(const char *name);

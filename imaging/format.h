@@ -31,6 +31,3 @@ bool image_probe(Bytes file, size_t max_pixels, ImageInfo *info, Error *error);
 
 /* Spares the first file the wait for libvips. */
 void imaging_start(void);
-
-/* For `doctor`: "8.14.1". */
-const char *imaging_library_version(void);

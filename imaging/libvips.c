@@ -51,11 +51,6 @@ static void start_libvips(void)
         vips_operation_block_set(trusted[i], FALSE);
 }
 
-const char *imaging_library_version(void)
-{
-    return vips_version_string();
-}
-
 void imaging_start(void)
 {
     static pthread_once_t started = PTHREAD_ONCE_INIT;

@@ -54,41 +54,6 @@ void mask_free(Mask *mask)
     *mask = (Mask){mask->size};
 }
 
-Mask mask_from_pixels(const uint8_t *pixels, Size size)
-{
-    Mask mask = {size};
-    for (int y = 0; y < size.height; y++)
-        mask_add_row(&mask, y, pixels + (size_t)y * size.width);
-    return mask;
-}
-
-void mask_to_pixels(const Mask *mask, uint8_t *pixels)
-{
-    memset(pixels, 0, size_pixels(mask->size));
-    for (size_t i = 0; i < mask->count; i++) {
-        Run run = mask->runs[i];
-        memset(pixels + (size_t)run.y * mask->size.width + run.start, 255, run.end - run.start);
-    }
-}
-
-Mask mask_copy(const Mask *mask)
-{
-    return mask_union(mask, &(Mask){mask->size});
-}
-
-Mask mask_union(const Mask *a, const Mask *b)
-{
-    assert(size_equal(a->size, b->size));
-    Mask both = {a->size};
-    size_t i = 0, j = 0;
-    while (i < a->count || j < b->count) {
-        bool from_a = j == b->count || (i < a->count && run_comes_before(a->runs[i], b->runs[j]));
-        Run run = from_a ? a->runs[i++] : b->runs[j++];
-        mask_add_run(&both, run.y, run.start, run.end);
-    }
-    return both;
-}
-
 Mask mask_intersection(const Mask *a, const Mask *b)
 {
     assert(size_equal(a->size, b->size));

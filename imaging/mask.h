@@ -43,14 +43,7 @@ void mask_add_part_of_row(Mask *mask, Run part, const uint8_t *row);
 /* Leaves an empty mask of the same size. */
 void mask_free(Mask *mask);
 
-/* From and to one byte a pixel. Any byte but 0 is foreground, which is written as 255. */
-Mask mask_from_pixels(const uint8_t *pixels, Size size);
-void mask_to_pixels(const Mask *mask, uint8_t *pixels);
-
-Mask mask_copy(const Mask *mask);
-
 /* Of two masks of one size. */
-Mask mask_union(const Mask *a, const Mask *b);
 Mask mask_intersection(const Mask *a, const Mask *b);
 
 size_t mask_area(const Mask *mask);

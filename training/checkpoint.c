@@ -6,15 +6,11 @@
 
 #include "base/arena.h"
 #include "base/buffer.h"
+#include "base/json.h"
 #include "models/safetensors.h"
 
 #define FORMAT_KEY "polypd_checkpoint"
 #define FORMAT_VERSION "1"
-
-json_t *json_number_or_null(double value)
-{
-    return isfinite(value) ? json_real(value) : json_null();
-}
 
 static double number_or_nan(const json_t *value)
 {
@@ -61,11 +57,11 @@ bool run_matches(const json_t *earlier, const json_t *now, Error *error)
 
 static char *tally_to_text(const Tally *tally)
 {
-    json_t *object = json_pack(
-        "{si sf sf sf sf so so si}", "steps", tally->steps, "seconds", tally->seconds, "loss_sum",
-        tally->loss_sum, "mask_sum", tally->mask_sum, "depth_sum", tally->depth_sum, "start_dice",
-        json_number_or_null(tally->start_dice), "best_dice", json_number_or_null(tally->best_dice),
-        "best_epoch", tally->best_epoch);
+    json_t *object =
+        json_pack("{si sf sf sf sf so so si}", "steps", tally->steps, "seconds", tally->seconds,
+                  "loss_sum", tally->loss_sum, "mask_sum", tally->mask_sum, "depth_sum",
+                  tally->depth_sum, "start_dice", json_real_or_null(tally->start_dice), "best_dice",
+                  json_real_or_null(tally->best_dice), "best_epoch", tally->best_epoch);
     char *text = json_dumps(object, JSON_COMPACT);
     json_decref(object);
     return text;

@@ -32,6 +32,3 @@ bool checkpoint_load(const Checkpoint *checkpoint, Error *error);
 
 /* Whether two "run" objects are equal. If not, the error says where they differ. */
 bool run_matches(const json_t *earlier, const json_t *now, Error *error);
-
-/* JSON has no NaN: null stands for it. */
-json_t *json_number_or_null(double value);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "base/version.h"
 #include "models/weight_file.h"
@@ -243,7 +244,7 @@ static char *describe_provenance(const Trainer *trainer)
     if (trainer->validation.count > 0)
         validation = json_pack("{sI sf si so}", "frames", (json_int_t)trainer->validation.count,
                                "dice", tally->best_dice, "epoch", tally->best_epoch, "start_dice",
-                               json_number_or_null(tally->start_dice));
+                               json_real_or_null(tally->start_dice));
 
     json_auto_t *provenance = json_pack(
         "{ss sO si sf so? so?}", "trainer", "polypd " POLYPD_VERSION, "run", trainer->run, "steps",

@@ -3,6 +3,7 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
+#include <string.h>
 
 #include <cmocka.h>
 
@@ -37,6 +38,23 @@ uint8_t *random_mask_pixels(Random *random, Size size)
         draw_disc(pixels, size, (Point){x, y}, random_below(random, 1 + size.width / 2));
     }
     return pixels;
+}
+
+Mask mask_from_pixels(const uint8_t *pixels, Size size)
+{
+    Mask mask = {size};
+    for (int y = 0; y < size.height; y++)
+        mask_add_row(&mask, y, pixels + (size_t)y * size.width);
+    return mask;
+}
+
+void mask_to_pixels(const Mask *mask, uint8_t *pixels)
+{
+    memset(pixels, 0, size_pixels(mask->size));
+    for (size_t i = 0; i < mask->count; i++) {
+        Run run = mask->runs[i];
+        memset(pixels + (size_t)run.y * mask->size.width + run.start, 255, run.end - run.start);
+    }
 }
 
 Mask disc_mask(Size size, Point centre, int radius)

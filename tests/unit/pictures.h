@@ -14,6 +14,10 @@ Size random_size(Random *random, int longest);
 /* Empty, full, noisy or of a few discs. One byte a pixel, 0 or 255, to be freed. */
 uint8_t *random_mask_pixels(Random *random, Size size);
 
+/* From and to one byte a pixel. Any byte but 0 is foreground, which is written as 255. */
+Mask mask_from_pixels(const uint8_t *pixels, Size size);
+void mask_to_pixels(const Mask *mask, uint8_t *pixels);
+
 Mask disc_mask(Size size, Point centre, int radius);
 void assert_masks_equal(const Mask *a, const Mask *b);
 

@@ -58,19 +58,17 @@ static Mask mask_of_text(const char *text, int width)
     return mask;
 }
 
-static void test_union_intersection_and_counts_match_the_pixels(void **state)
+static void test_intersection_and_counts_match_the_pixels(void **state)
 {
     (void)state;
     Random random = {1};
     for (int i = 0; i < CASES; i++) {
         Case a = random_case(&random), b = case_of_size(&random, a.size);
-        Mask either = mask_union(&a.mask, &b.mask), both = mask_intersection(&a.mask, &b.mask);
+        Mask both = mask_intersection(&a.mask, &b.mask);
         size_t area = size_pixels(a.size), counts[2][2] = {0};
-        uint8_t *in_either = xmalloc(area), *in_both = xmalloc(area);
-        mask_to_pixels(&either, in_either);
+        uint8_t *in_both = xmalloc(area);
         mask_to_pixels(&both, in_both);
         for (size_t at = 0; at < area; at++) {
-            assert_int_equal(in_either[at], a.pixels[at] | b.pixels[at]);
             assert_int_equal(in_both[at], a.pixels[at] & b.pixels[at]);
             counts[a.pixels[at] != 0][b.pixels[at] != 0]++;
         }
@@ -79,9 +77,7 @@ static void test_union_intersection_and_counts_match_the_pixels(void **state)
         assert_true(mask_score(&a.mask, &b.mask, &scores, &(Error){0}));
         size_t found[2][2] = {{scores.tn, scores.fn}, {scores.fp, scores.tp}};
         assert_memory_equal(found, counts, sizeof counts);
-        free(in_either);
         free(in_both);
-        mask_free(&either);
         mask_free(&both);
         case_free(&a);
         case_free(&b);
@@ -296,7 +292,7 @@ static void test_an_overlay_paints_the_edge_tints_the_inside_and_leaves_the_rest
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_union_intersection_and_counts_match_the_pixels),
+        cmocka_unit_test(test_intersection_and_counts_match_the_pixels),
         cmocka_unit_test(test_scores_of_a_worked_example_and_of_empty_masks),
         cmocka_unit_test(test_regions_match_a_flood_fill),
         cmocka_unit_test(test_an_exact_polygon_holds_the_first_region_and_hugs_it),
