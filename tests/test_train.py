@@ -124,6 +124,16 @@ def test_another_seed_gives_another_model_and_the_same_split(run, learned, tmp_p
     assert scores[0] == scores[1] > 0
 
 
+@pytest.mark.parametrize("with_polyp", [range(0, 4), range(8, 12), range(20, 24)])
+def test_finding_nothing_is_never_perfect_on_the_held_out_frames(run, copied, with_polyp):
+    for index, path in enumerate(files_of(copied / "masks")):
+        mask = Image.new("L", Image.open(path).size)
+        mask.paste(255 * (index in with_polyp), (100, 100, 140, 140))
+        mask.save(path)
+    write_recipe(run.recipe, validation_share=0.1, epochs=2)
+    assert run.finish(data=copied)["provenance"]["validation"]["dice"] < 1
+
+
 def test_too_few_frames_to_hold_out_are_all_trained_on(run, copied):
     for kind in ("images", "masks", "depth"):
         for path in files_of(copied / kind)[1:]:

@@ -5,15 +5,12 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "datasets/files.h"
 #include "imaging/frame.h"
 #include "imaging/map_file.h"
 #include "imaging/resize.h"
 #include "imaging/scores.h"
 #include "training/colour.h"
-
-enum {
-    MAX_FILE_BYTES = 1 << 30
-};
 
 typedef struct {
     crypto_generichash_state hash;
@@ -27,7 +24,7 @@ typedef struct {
 static bool read_file(Reader *reader, const char *path, Error *error)
 {
     reader->file.size = 0;
-    if (!file_read(path, MAX_FILE_BYTES, &reader->file, error))
+    if (!file_read(path, MAX_PICTURE_BYTES, &reader->file, error))
         return false;
     crypto_generichash_update(&reader->hash, reader->file.data, reader->file.size);
     return true;

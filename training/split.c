@@ -53,6 +53,7 @@ typedef struct {
     uint64_t hash;
     size_t parent;   /* in a union-find forest */
     size_t eligible; /* at a root: the frames of its group that could be held out */
+    bool has_polyp;  /* at a root: one of those does */
     bool held_out;   /* at a root */
 } Member;
 
@@ -77,7 +78,17 @@ static Member *group_near_copies(const Example *examples, size_t count)
     return members;
 }
 
-/* Takes groups in a scrambled order, each if it brings the count closer to what is wanted. */
+static bool shows_polyp(const Example *example)
+{
+    for (int i = 0; i < example->width * example->height; i++)
+        if (pixel_channel(example->pixels[i], POLYP_CHANNEL) > 0)
+            return true;
+    return false;
+}
+
+/* Takes groups in a scrambled order, each if it brings the count closer to what is wanted. The
+ * first has a polyp: on empty masks alone, the best model would be one that never finds anything.
+ */
 static void hold_out_groups(Member *members, size_t count, size_t wanted, size_t total)
 {
     size_t *order = xcalloc(count, sizeof *order), held = 0;
@@ -85,7 +96,8 @@ static void hold_out_groups(Member *members, size_t count, size_t wanted, size_t
     for (size_t i = 0; i < count && held < wanted; i++) {
         Member *group = &members[order[i]];
         size_t with_it = held + group->eligible;
-        if (group->eligible > 0 && with_it <= 2 * wanted - held && 2 * with_it <= total) {
+        bool suits = held > 0 ? group->eligible > 0 : group->has_polyp;
+        if (suits && with_it <= 2 * wanted - held && 2 * with_it <= total) {
             group->held_out = true;
             held = with_it;
         }
@@ -111,8 +123,11 @@ void split_choose(const Example *examples, size_t count, double share, bool *hel
 {
     size_t total = split_find_eligible(examples, count, held_out);
     Member *members = group_near_copies(examples, count);
-    for (size_t i = 0; i < count; i++)
-        members[find_root(members, i)].eligible += held_out[i];
+    for (size_t i = 0; i < count; i++) {
+        Member *group = &members[find_root(members, i)];
+        group->eligible += held_out[i];
+        group->has_polyp |= held_out[i] && shows_polyp(&examples[i]);
+    }
 
     hold_out_groups(members, count, (size_t)lround(share * (double)total), total);
     for (size_t i = 0; i < count; i++)

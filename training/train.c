@@ -121,7 +121,7 @@ static void choose_validation(Trainer *trainer)
         if (trainer->held_out[i])
             validation_add(validation, corpus->examples[i].sample);
     if (validation->count == 0)
-        log_warning("too few distinct frames have masks to hold any out, so nothing will show "
+        log_warning("too few distinct frames have polyps to hold any out, so nothing will show "
                     "whether the model improves; name a validation set with --val");
 }
 
