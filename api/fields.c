@@ -227,5 +227,8 @@ bool fields_read(const Request *request, const Field *fields, Bytes *values, Are
                        "the body is a URL-encoded form, which cannot hold a file: send a multipart "
                        "form (curl -F, or files= in Python's requests) or JSON");
     }
-    return set_file(&reader, &fields[0], decode_if_base64(&reader, request->body), error);
+    Bytes file = decode_if_base64(&reader, request->body), type = bytes_of(request->content_type);
+    if (bytes_start_as_text(file) && bytes_skip(&type, "application/json"))
+        return read_json(&reader, request->body, error); /* which says what is wrong with it */
+    return set_file(&reader, &fields[0], file, error);
 }

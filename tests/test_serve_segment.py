@@ -274,6 +274,12 @@ def test_a_bad_body_has_a_cause(service, body, cause):
     assert cause in detail(service.post(body), 400)
 
 
+@pytest.mark.parametrize("body", [b'// a note\n{"image": ""}', b'"{\\"image\\": \\"\\"}"'])
+def test_text_that_claims_to_be_json_is_judged_as_json(service, body):
+    reply = service.post(body, headers={"Content-Type": "application/json"})
+    assert "malformed JSON, line 1" in detail(reply, 400)
+
+
 @pytest.mark.parametrize(
     ("predicted", "true", "expected"),
     [
