@@ -15,5 +15,5 @@ enum {
     TIFF_PHOTOMETRIC_YCBCR = 6,
 };
 
-/* The first of the tag's 16-bit or 32-bit values; 0 if the tag is missing, or the file ends before it. */
+/* The tag's first value, of 16 or 32 bits; 0 if it is missing, or the file ends before it. */
 unsigned tiff_tag(Bytes file, TiffTag tag);
