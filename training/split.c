@@ -87,19 +87,23 @@ static bool shows_polyp(const Example *example)
 }
 
 /* Takes groups in a scrambled order, each if it brings the count closer to what is wanted. The
- * first has a polyp: on empty masks alone, the best model would be one that never finds anything.
- */
+ * first has a polyp if any has: on empty masks, the best model is one that never finds anything. */
 static void hold_out_groups(Member *members, size_t count, size_t wanted, size_t total)
 {
+    bool lacks_polyp = false;
+    for (size_t i = 0; i < count; i++)
+        lacks_polyp |= members[i].has_polyp;
+
     size_t *order = xcalloc(count, sizeof *order), held = 0;
     random_permutation(&(Random){members[0].hash}, order, count);
     for (size_t i = 0; i < count && held < wanted; i++) {
         Member *group = &members[order[i]];
         size_t with_it = held + group->eligible;
-        bool suits = held > 0 ? group->eligible > 0 : group->has_polyp;
+        bool suits = lacks_polyp ? group->has_polyp : group->eligible > 0;
         if (suits && with_it <= 2 * wanted - held && 2 * with_it <= total) {
             group->held_out = true;
             held = with_it;
+            lacks_polyp = false;
         }
     }
     free(order);

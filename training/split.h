@@ -8,7 +8,6 @@
  * being rendered as a rule, are passed over if there are others. */
 size_t split_find_eligible(const Example *examples, size_t count, bool *eligible);
 
-/* Marks about `share` of the eligible frames, one with a polyp among them; or none, if they are too
- * few or all alike. The choice follows from the data alone, so runs with different seeds are scored
- * on the same frames. */
+/* Marks about `share` of the eligible frames, or none if they are too few or all alike. The choice
+ * follows from the data alone, so runs with different seeds are scored on the same frames. */
 void split_choose(const Example *examples, size_t count, double share, bool *held_out);

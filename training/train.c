@@ -121,8 +121,9 @@ static void choose_validation(Trainer *trainer)
         if (trainer->held_out[i])
             validation_add(validation, corpus->examples[i].sample);
     if (validation->count == 0)
-        log_warning("too few distinct frames have polyps to hold any out, so nothing will show "
-                    "whether the model improves; name a validation set with --val");
+        log_warning(
+            "too few distinct frames have masks or polyps to hold any out, so nothing will show "
+            "whether the model improves; name a validation set with --val");
 }
 
 static json_t *describe_foreground(Foreground foreground)
