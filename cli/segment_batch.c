@@ -10,10 +10,6 @@
 #include "base/version.h"
 #include "cli/progress.h"
 
-enum {
-    FINGERPRINT_BYTES = 16
-};
-
 typedef struct {
     const Batch *batch;
     Segmenter *segmenter;
@@ -24,23 +20,18 @@ typedef struct {
     size_t done;
 } Work;
 
-/* All that an output depends on. */
-static char *origin_of(const Batch *batch, Bytes file)
+/* All that an output depends on, besides its frame. */
+static char *describe_settings(const Batch *batch)
 {
-    uint8_t hash[FINGERPRINT_BYTES];
-    char hex[2 * FINGERPRINT_BYTES + 1];
-    crypto_generichash(hash, sizeof hash, file.data, file.size, NULL, 0);
-    sodium_bin2hex(hex, sizeof hex, hash, sizeof hash);
-
     const SegmentOptions *options = &batch->options;
-    return xasprintf("model=%s polypd=%s precision=%s threshold=%.9g min_area=%zu crop=%s input=%s",
+    return xasprintf("model=%s polypd=%s precision=%s threshold=%.9g min_area=%zu crop=%s",
                      batch->model->version, POLYPD_VERSION,
                      precision_names[batch->device->precision], options->threshold,
-                     options->min_area, crop_names[options->crop], hex);
+                     options->min_area, crop_names[options->crop]);
 }
 
 /* The plan has looked for other people's files, but a mask may be corrected during a long run. */
-static bool inspect_outputs(const Batch *batch, const NamedFile *frame, const char *origin,
+static bool inspect_outputs(const Batch *batch, const NamedFile *frame, const Origin *origin,
                             Outcome *outcome, Error *error)
 {
     bool finished = true;
@@ -52,6 +43,11 @@ static bool inspect_outputs(const Batch *batch, const NamedFile *frame, const ch
         if (state == OUTPUT_FOREIGN)
             return failure(error, ERROR_CONFLICT, "%s was changed during this run, and is kept",
                            path);
+        if (state == OUTPUT_TAKEN)
+            return failure(error, ERROR_CONFLICT,
+                           "%s was made from another frame, and is kept: choose another --out, or "
+                           "pass --overwrite",
+                           path);
         finished &= state == OUTPUT_CURRENT;
     }
     outcome->skipped = finished;
@@ -59,7 +55,7 @@ static bool inspect_outputs(const Batch *batch, const NamedFile *frame, const ch
 }
 
 static bool write_outputs(const Batch *batch, const NamedFile *frame, const Segmentation *result,
-                          const char *origin, Error *error)
+                          const Origin *origin, Error *error)
 {
     for (const OutputKind *kind = output_kinds; kind < output_kinds + OUTPUT_KINDS; kind++) {
         if (!output_is_wanted(kind, batch->options.wanted))
@@ -75,15 +71,16 @@ static bool segment_file(Work *work, const NamedFile *frame, Bytes file, Outcome
                          Warnings *warnings, Error *error)
 {
     const Batch *batch = work->batch;
-    g_autofree char *origin = origin_of(batch, file);
-    if (!batch->overwrite && !inspect_outputs(batch, frame, origin, outcome, error))
+    g_autofree char *settings = describe_settings(batch);
+    Origin origin = origin_of(settings, frame->path, file);
+    if (!batch->overwrite && !inspect_outputs(batch, frame, &origin, outcome, error))
         return failure_within(error, "%s", frame->path);
     if (outcome->skipped)
         return true;
 
     Segmentation result;
     bool ok = segmenter_run(work->segmenter, file, &batch->options, &result, error) &&
-              write_outputs(batch, frame, &result, origin, error);
+              write_outputs(batch, frame, &result, &origin, error);
     outcome->findings = findings_of(&result);
     *warnings = result.warnings;
     segmentation_free(&result);

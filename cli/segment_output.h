@@ -1,10 +1,11 @@
 /* The files that `segment` writes for a frame, and how it knows them again.
  *
- * Each is a PNG with one text chunk, called "polypd", of three lines:
+ * Each is a PNG with one text chunk, called "polypd", of four lines:
  *
  *     1 seal=9ae0daaf/1207                  the note's version; CRC-32 and length of the picture
  *     size=574x500 polyps=1 area=5120 ...   what was found, so that a rerun need not look again
- *     model=3f2a9c1e77d0 ... input=5d41...  its origin: model, options, a hash of the frame's file
+ *     model=3f2a9c1e77d0 threshold=0.5 ...  its origin: the model and the options,
+ *     input=5d41... place=c0ffee12          and hashes of the frame's file and of its path
  *
  * The seal tells our own file from one that someone has corrected in an editor that keeps text
  * chunks. The note holds no name, and nothing that was copied from the frame's file. */
@@ -42,15 +43,24 @@ typedef struct {
 
 Findings findings_of(const Segmentation *result);
 
+/* A frame is known by its contents or by its place, so it may be edited or moved, but not both. */
+typedef struct {
+    const char *settings; /* one line */
+    char input[33], place[9];
+} Origin;
+
+Origin origin_of(const char *settings, const char *frame_path, Bytes frame);
+
 typedef enum {
     OUTPUT_ABSENT,
     OUTPUT_FOREIGN,  /* not ours, or changed since */
-    OUTPUT_OUTDATED, /* ours, with another origin */
+    OUTPUT_TAKEN,    /* ours, for another frame with the same stem */
+    OUTPUT_OUTDATED, /* ours, from other settings or from the frame as it was */
     OUTPUT_CURRENT,
 } OutputState;
 
 /* Sets `findings` for a current file. With a NULL origin, none is. */
-OutputState output_inspect(const char *path, const char *origin, Findings *findings);
+OutputState output_inspect(const char *path, const Origin *origin, Findings *findings);
 
 bool output_write(const char *path, const OutputKind *kind, const Segmentation *result,
-                  const char *origin, Error *error);
+                  const Origin *origin, Error *error);

@@ -136,14 +136,16 @@ static bool select_automatically(Reading *reading, Mask *mask, Error *error)
 {
     const Levels *levels = &reading->levels;
     const Classes *classes = &reading->classes;
-    if (levels->peak == 0 || (levels->lossy && levels->peak < FAINT)) {
+    bool faint = levels->lossy && levels->peak < FAINT;
+    if (levels->peak == 0 || (faint && levels->peak == classes->darkest)) { /* black, as rounded */
         set_rule(reading, "all black");
-        if (levels->peak > 0)
-            warnings_add(&reading->notes->warnings,
-                         "the mask is black but for faint noise (up to %d), and was taken as empty",
-                         levels->peak);
         return true;
     }
+    if (faint)
+        return failure(error, ERROR_INVALID,
+                       "the mask's values reach only %d, and in a lossy file such labels cannot be "
+                       "told from noise: save it as PNG, or with the polyp white",
+                       levels->peak);
     if (levels->coloured && classes->unexplained > size_pixels(levels->size) / 4)
         return failure(error, ERROR_INVALID,
                        "this looks like a photograph, not a mask: were the two swapped?");

@@ -86,6 +86,17 @@ def test_a_jpeg_mask_is_cut_at_half_scale_and_the_rule_is_stated(study):
     assert "127" in row["mask_rule"]
 
 
+def test_a_jpeg_mask_of_0_and_1_is_refused_and_not_taken_as_empty(study):
+    study.add(encode(paint(SHAPE, 1), "JPEG", quality=95))
+    assert "save it as PNG" in study.refusal()
+
+
+@pytest.mark.parametrize("quality", [10, 40, 70, 95])
+def test_a_black_jpeg_mask_is_empty_however_it_was_rounded(study, quality):
+    truth = encode(paint(EMPTY), "JPEG", quality=quality)
+    assert study.add(truth, encode(paint(EMPTY))).means()["dice"] == 1
+
+
 def test_a_red_jpeg_mask_is_neither_empty_nor_swollen(study):
     truth = encode(paint(SHAPE, RED), "JPEG", quality=75, subsampling=2)
     assert study.add(truth).means()["dice"] > 0.97

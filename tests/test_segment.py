@@ -236,6 +236,21 @@ def test_a_rerun_notices_a_changed_frame(segment, frames, out):
     assert np.array_equal(decode(out / "a.png"), decode(out / "b.png"))
 
 
+def test_a_rerun_knows_moved_frames(segment, frames, tmp_path):
+    segment(frames)
+    assert counts(segment(frames.rename(tmp_path / "moved"))) == (0, 3, 0)
+
+
+def test_another_run_s_frame_with_the_same_stem_keeps_its_mask(segment, frames, out, tmp_path):
+    segment(frames)
+    before = contents(out)
+    rival = write(tmp_path / "other-patient" / "a.png", (frames / "b.png").read_bytes())
+    assert "made from another frame" in segment(rival, code=1).stderr
+    assert contents(out) == before
+    segment(rival, "--overwrite")
+    assert np.array_equal(decode(out / "a.png"), decode(out / "b.png"))
+
+
 def test_every_collision_is_listed_before_starting(segment, frames, out, tmp_path):
     rivals = [frames / "a.jpg", frames / "B.jpg", tmp_path / "more" / "deeper" / "c.png"]
     for rival in rivals:
