@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -103,40 +103,53 @@ class Load:
     mebibytes: float  # halfway through
 
 
-def load(server: Server, files: list[Path], connections: int, seconds: float) -> Load:
-    whole_seconds = max(round(seconds), 1)
+def start_wrk(
+    server: Server, files: list[Path], connections: int, seconds: int
+) -> subprocess.Popen[str]:
     command = words("wrk", "--threads", 1, "--connections", connections, "--timeout", 30)
-    command += words("--duration", whole_seconds, "--script", Path(__file__).with_name("post.lua"))
+    command += words("--duration", seconds, "--script", Path(__file__).with_name("post.lua"))
     command += words(f"http://{HOST}:{server.port}/segment", "--", *files)
-    server.settle()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as wrk:
-        time.sleep(whole_seconds / 2)
-        mebibytes = server.mebibytes()
-        result = json.loads(wrk.communicate()[0].splitlines()[-1])
-    if result["failed"] or not result["answered"]:
-        sys.exit(f"{result['failed']} requests failed, and {result['answered']} were answered")
-    return Load(result["answered"] / result["seconds"], result["median_ms"], mebibytes)
+    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
 
 
-def load_each_size(server: Server, frames: Frames, clients: int, seconds: float) -> dict[str, Load]:
-    load(server, next(iter(frames.values())), clients, 1)  # warms up
-    return {size: load(server, files, clients, seconds) for size, files in frames.items()}
+def load(servers: list[Server], files: list[Path], connections: int, seconds: float) -> Load:
+    """The servers get equal shares of the connections."""
+    whole_seconds = max(round(seconds), 1)
+    share = math.ceil(connections / len(servers))
+    for server in servers:
+        server.settle()
+    runs = [start_wrk(server, files, share, whole_seconds) for server in servers]
+    time.sleep(whole_seconds / 2)
+    mebibytes = sum(server.mebibytes() for server in servers)
+    results = [json.loads(run.communicate()[0].splitlines()[-1]) for run in runs]
+    for result in results:
+        if result["failed"] or not result["answered"]:
+            sys.exit(f"{result['failed']} requests failed, and {result['answered']} were answered")
+    rate = sum(result["answered"] / result["seconds"] for result in results)
+    return Load(rate, min(result["median_ms"] for result in results), mebibytes)
 
 
-def measure_crowd(server: Server, frames: Frames, seconds: float) -> Round:
-    loads = load_each_size(server, frames, CONNECTIONS, seconds)
+def load_each_size(
+    servers: list[Server], frames: Frames, clients: int, seconds: float
+) -> dict[str, Load]:
+    load(servers, next(iter(frames.values())), clients, 1)  # warms up
+    return {size: load(servers, files, clients, seconds) for size, files in frames.items()}
+
+
+def measure_crowd(servers: list[Server], frames: Frames, seconds: float) -> Round:
+    loads = load_each_size(servers, frames, CONNECTIONS, seconds)
     rates = {
         Measure(f"{CONNECTIONS} clients, {size}: requests a second", more_is_better=True): each.rate
         for size, each in loads.items()
     }
     return rates | {
         Measure("Memory under load: MiB"): max(each.mebibytes for each in loads.values()),
-        Measure("Time to ready: s"): server.seconds_to_ready,
+        Measure("Time to ready: s"): servers[0].seconds_to_ready,
     }
 
 
 def measure_one_client(server: Server, frames: Frames, seconds: float) -> Round:
-    loads = load_each_size(server, frames, 1, seconds / 3)
+    loads = load_each_size([server], frames, 1, seconds / 3)
     return {Measure(f"One client, {size}: ms"): each.median_ms for size, each in loads.items()}
 
 
@@ -145,12 +158,12 @@ def compare_services(setting: Setting, peer: Path, precision: str, frames: Frame
 
     def ours() -> Round:
         with serving(words(setting.program, "serve", "--model", setting.model)) as server:
-            crowd = measure_crowd(server, frames, setting.seconds)
+            crowd = measure_crowd([server], frames, setting.seconds)
             return measure_one_client(server, frames, setting.seconds) | crowd
 
     @contextmanager
-    def serving_peer(workers: int, threads: int) -> Iterator[Server]:
-        command = words(sys.executable, "-m", "uvicorn", f"{peer.stem}:app", "--workers", workers)
+    def serving_peer(threads: int) -> Iterator[Server]:
+        command = words(sys.executable, "-m", "uvicorn", f"{peer.stem}:app")
         command += words("--app-dir", peer.parent, "--no-access-log", "--log-level", "warning")
         environment = PEER_ENVIRONMENT | {
             "PEER_MODEL": str(setting.exported),
@@ -162,9 +175,11 @@ def compare_services(setting: Setting, peer: Path, precision: str, frames: Frame
             yield server
 
     def theirs() -> Round:
-        with serving_peer(workers=setting.cores, threads=1) as server:
-            crowd = measure_crowd(server, frames, setting.seconds)
-        with serving_peer(workers=1, threads=setting.cores) as server:
+        # A port for each worker: on a shared one, a single worker often takes every connection.
+        with ExitStack() as stack:
+            workers = [stack.enter_context(serving_peer(threads=1)) for _ in range(setting.cores)]
+            crowd = measure_crowd(workers, frames, setting.seconds)
+        with serving_peer(threads=setting.cores) as server:
             return measure_one_client(server, frames, setting.seconds) | crowd
 
     return alternate(ours, {f"FastAPI, OpenCV, OpenVINO {precision}": theirs}, setting.rounds)
