@@ -10,7 +10,7 @@ static void compose(Error *error, const char *format, va_list arguments, const c
 {
     char message[sizeof error->message];
     size_t length = (size_t)vsnprintf(message, sizeof message, format, arguments);
-    if (tail && length < sizeof message) {
+    if (*tail && length < sizeof message) {
         int room = (int)(sizeof message - length);
         snprintf(message + length, room, ": %.*s", room, tail);
     }
@@ -22,7 +22,7 @@ void error_set(Error *error, ErrorKind kind, const char *format, ...)
     va_list arguments;
     va_start(arguments, format);
     error->kind = kind;
-    compose(error, format, arguments, NULL);
+    compose(error, format, arguments, "");
     va_end(arguments);
 }
 

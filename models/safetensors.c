@@ -307,7 +307,7 @@ static bool read_values(const Safetensors *file, const Entry *entry, float *valu
     uint16_t *halves = type->widen ? xmalloc(size) : NULL;
     bool ok = read_at(file, file->data_start + entry->begin, halves ? (void *)halves : values, size,
                       error);
-    for (size_t i = 0; ok && type->widen && i < count; i++)
+    for (size_t i = 0; ok && halves && i < count; i++)
         values[i] = type->widen(halves[i]);
     free(halves);
     if (ok && !all_finite(values, count))

@@ -29,10 +29,10 @@ static Part part_of(const Reduction *r, size_t index)
 }
 
 /* The vectors of a strip that hold columns. */
-#define FOR_STRIP(v, width)                    \
-    UNROLLED                                   \
-    for (size_t v = 0; v < STRIP_VECTORS; v++) \
-        if (v * LANES < (width))
+#define FOR_STRIP(v, width)                        \
+    UNROLLED                                       \
+    for (size_t v = 0; (v) < STRIP_VECTORS; (v)++) \
+        if ((v)*LANES < (width))
 
 SPECIALIZED Vector load_term(const float *x, const float *factor, size_t offset, size_t count)
 {
