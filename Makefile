@@ -11,13 +11,16 @@ PYTHON := build/venv/bin/python
 PARALLEL := $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 MAKEFLAGS += --no-print-directory
 QUIET := $(if $(V),,@)
+HASH := \#
 
 LIBRARIES := vips libjpeg libmicrohttpd jansson uuid libsodium libdeflate yaml-0.1
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
             -Wno-missing-field-initializers
-FLAGS := -std=gnu17 -D_GNU_SOURCE -I. -fopenmp -fno-math-errno -ffunction-sections $(WARNINGS) \
+FLAGS := -std=gnu17 -D_GNU_SOURCE -I. -fopenmp -fno-math-errno $(WARNINGS) \
          $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null))
-LDLIBS = -fopenmp $(shell pkg-config --libs $(LIBRARIES)) -ldnnl -lm -Wl,--gc-sections
+LDLIBS = -fopenmp $(shell pkg-config --libs $(LIBRARIES)) -ldnnl -lm $(HOST_PLUGINS)
+# The CUDA back end is looked for beside the executable, and calls back into it.
+HOST_PLUGINS = -rdynamic -Wl,-rpath,'$$ORIGIN'
 
 # The CPU kernels are compiled once for each instruction level, and picked at run time.
 LEVELS := portable
@@ -30,9 +33,12 @@ FLAGS_avx512bf16 := $(FLAGS_avx512) -mavx512bf16
 # For the tests only: AVX-512's width without its instructions.
 FLAGS_wide := -DLANES=16 -Wno-psabi
 
+.DEFAULT_GOAL := all
+include inference/cuda/cuda.mk
+
 KERNELS := $(wildcard inference/cpu/kernels/*.c)
 FOLDERS := base inference imaging models pipeline datasets training server api
-SOURCES := $(filter-out $(KERNELS),$(sort $(shell find $(wildcard $(FOLDERS)) -name '*.c')))
+SOURCES := $(filter-out $(KERNELS) $(CUDA_SOURCES),$(sort $(shell find $(wildcard $(FOLDERS)) -name '*.c')))
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 kernels_at = $(patsubst %.c,$(BUILD)/%.$(1).o,$(KERNELS))
 
@@ -45,7 +51,7 @@ TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 .PHONY: all run test test-programs test-unit test-sanitize lint bench weights print-flags clean
 .DELETE_ON_ERROR:
 
-all: $(BUILD)/polypd
+all: $(BUILD)/polypd $(CUDA_PLUGIN)
 
 run:
 	@scripts/setup.sh build
@@ -58,10 +64,10 @@ test:
 	@$(MAKE) test-unit
 	POLYPD=$(BUILD)/polypd $(PYTHON) -m pytest
 
-test-programs: all $(UNIT_TESTS) $(TEST_TOOLS)
+test-programs: all $(UNIT_TESTS) $(TEST_TOOLS) $(STAND_IN)
 
-test-unit: $(UNIT_TESTS)
-	@set -e; for test in $^; do $$test; done
+test-unit: $(UNIT_TESTS) $(STAND_IN)
+	@set -e; for test in $(UNIT_TESTS); do POLYPD_CUDA_LIBRARY=$(STAND_IN) $$test; done
 
 test-sanitize:
 	@scripts/setup.sh test

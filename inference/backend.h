@@ -1,5 +1,6 @@
-/* What a back end implements. It is handed a graph that has been through every pass, with the
- * layout of its tensors, and keeps whatever it makes of them behind `program` and `instance`. */
+/* What a back end implements. It has its say on the folded and fused graph, and is then handed that
+ * with the layout of its tensors. It keeps what it makes of them behind `program` and `instance`.
+ */
 #pragma once
 
 #include "inference/passes/passes.h"
@@ -20,6 +21,9 @@ struct Workspace {
 struct Backend {
     const char *name;
 
+    /* Its own passes, which include what the device's precision means. */
+    void (*lower)(Graph *graph, const Device *device);
+
     void *(*compile)(const Plan *plan);
     void (*free_program)(void *program);
 
@@ -30,6 +34,11 @@ struct Backend {
 
     /* Where the host writes this input, or reads this output. */
     void *(*address)(const Workspace *workspace, const Node *node);
+
+    /* Only for a device with memory of its own, and that can fail. */
+    void (*load_state)(const Plan *plan);
+    void (*store_state)(const Plan *plan);
+    bool (*check)(const Device *device, Error *error);
 };
 
 /* One way for a back end to run every op: an instruction set, or a generation of cards. */

@@ -14,7 +14,7 @@ Plan *plan_compile(Graph *graph, const Device *device)
 {
     graph_fold(graph);
     graph_fuse(graph);
-    graph_set_precision(graph, device->precision);
+    device->kernels->backend->lower(graph, device);
 
     Plan *plan = xmalloc(sizeof *plan);
     *plan = (Plan){graph, *device, graph_lay_out(graph)};
@@ -30,6 +30,18 @@ void plan_free(Plan *plan)
     graph_free(plan->graph);
     free(plan->layout.offsets);
     free(plan);
+}
+
+void plan_load_state(const Plan *plan)
+{
+    if (backend_of(plan)->load_state)
+        backend_of(plan)->load_state(plan);
+}
+
+void plan_store_state(const Plan *plan)
+{
+    if (backend_of(plan)->store_state)
+        backend_of(plan)->store_state(plan);
 }
 
 Shape plan_shape(const Plan *plan, const char *name)

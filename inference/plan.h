@@ -17,6 +17,11 @@ typedef struct Workspace Workspace;
 Plan *plan_compile(Graph *graph, const Device *device);
 void plan_free(Plan *plan);
 
+/* A device may work on its own copy of the state that a graph writes. It loads that copy whenever a
+ * workspace is created. Load it again after changing the tensors; store it before reading them. */
+void plan_load_state(const Plan *plan);
+void plan_store_state(const Plan *plan);
+
 /* Of the named input or output; all zeros if the graph has none of that name. */
 Shape plan_shape(const Plan *plan, const char *name);
 
@@ -26,6 +31,7 @@ void workspace_free(Workspace *workspace);
 /* Where to write an input, which then keeps its value from run to run. */
 void *workspace_input(Workspace *workspace, const char *name);
 
+/* Returns when the outputs are ready. They mean nothing unless device_check() then passes. */
 void workspace_run(Workspace *workspace);
 
 /* Valid until the next run. */

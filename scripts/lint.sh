@@ -20,7 +20,7 @@ check_folders() {
 }
 
 check_format() {
-    sources -name '*.[ch]' | xargs clang-format --dry-run --Werror
+    sources -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' | xargs clang-format --dry-run --Werror
 }
 
 check_shell() {

@@ -76,6 +76,11 @@ static void add_stage(Program *program, const Node *node, const Device *device)
     program->stages[program->count++] = stage;
 }
 
+static void cpu_lower(Graph *graph, const Device *device)
+{
+    graph_set_precision(graph, device->precision);
+}
+
 static void *cpu_compile(const Plan *plan)
 {
     const Graph *graph = plan->graph;
@@ -193,6 +198,7 @@ static void *cpu_address(const Workspace *workspace, const Node *node)
 
 const Backend cpu_backend = {
     .name = "cpu",
+    .lower = cpu_lower,
     .compile = cpu_compile,
     .free_program = cpu_free_program,
     .instantiate = cpu_instantiate,

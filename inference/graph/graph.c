@@ -158,6 +158,15 @@ int *graph_count_readers(const Graph *graph)
     return readers;
 }
 
+bool graph_is_output(const Graph *graph, const Node *node)
+{
+    for (size_t i = 0; i < graph->output_count; i++) {
+        if (graph->outputs[i].node == node)
+            return true;
+    }
+    return false;
+}
+
 bool graph_writes_state(const Graph *graph)
 {
     for (size_t i = 0; i < graph->count; i++) {

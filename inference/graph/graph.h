@@ -9,16 +9,12 @@
 
 #include "base/arena.h"
 #include "inference/device.h"
+#include "inference/graph/element.h"
 #include "inference/graph/state.h"
 
 typedef struct Graph Graph;
 typedef struct Node Node;
 typedef struct Op Op;
-
-typedef enum {
-    TYPE_FLOAT,
-    TYPE_BYTE,
-} ElementType;
 
 enum {
     ADDEND = 5, /* the input that fusion adds to an op's result; the op's own come before it */
@@ -84,11 +80,12 @@ void graph_prune(Graph *graph);
 /* How many inputs and outputs refer to each node, by index. The caller frees it. */
 int *graph_count_readers(const Graph *graph);
 
+bool graph_is_output(const Graph *graph, const Node *node);
 bool graph_writes_state(const Graph *graph);
 double graph_multiply_adds(const Graph *graph);
 void graph_dump(const Graph *graph, FILE *stream);
 
 static inline size_t node_bytes(const Node *node)
 {
-    return shape_size(node->shape) * (node->type == TYPE_BYTE ? 1 : sizeof(float));
+    return shape_size(node->shape) * element_size(node->type);
 }

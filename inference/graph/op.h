@@ -39,7 +39,7 @@ extern const Op input_op, constant_op, state_op;
 
 static inline bool node_is_leaf(const Node *node)
 {
-    return !node->op->reference;
+    return !node->inputs[0];
 }
 
 /* Fills `out` from the op's reference, with whatever was fused into the node. */

@@ -33,7 +33,8 @@ static inline size_t shape_offset(Shape shape, int n, int y, int x, int c)
 static inline Shape shape_position(Shape shape, size_t offset)
 {
     size_t pixel = offset / shape.c, row = pixel / shape.w;
-    return (Shape){row / shape.h, row % shape.h, pixel % shape.w, offset % shape.c};
+    return (Shape){(int)(row / shape.h), (int)(row % shape.h), (int)(pixel % shape.w),
+                   (int)(offset % shape.c)};
 }
 
 /* The offset of a position in a tensor that repeats along its axes of size 1. */

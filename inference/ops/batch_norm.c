@@ -14,11 +14,10 @@
 
 #include "inference/ops/ops.h"
 
-static const float EPSILON = 1e-5f;
-
 ChannelNorm channel_norm(const float *affine, const float *moments, int channels, int channel)
 {
-    float mean = moments[channel], precision = 1 / sqrtf(moments[channels + channel] + EPSILON);
+    float mean = moments[channel],
+          precision = 1 / sqrtf(moments[channels + channel] + BATCH_NORM_EPSILON);
     float scale = affine[channel] * precision;
     return (ChannelNorm){scale, affine[channels + channel] - mean * scale, mean, precision};
 }

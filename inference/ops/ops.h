@@ -108,6 +108,8 @@ typedef struct {
     bool of_this_batch; /* the moments are op_moments(x), and the gradient allows for that */
 } BatchNorm;
 
+#define BATCH_NORM_EPSILON 1e-5f
+
 extern const Op moments_op, batch_norm_op, batch_norm_affine_gradient_op,
     batch_norm_input_gradient_op;
 
@@ -142,9 +144,14 @@ extern const Op resample_op;
 Node *op_resize(Node *x, int height, int width); /* bilinear to enlarge, by area to shrink */
 Node *op_box_blur(Node *x, int radius);
 
-/* Along one axis, how much source position `from` contributes to result position `to`. */
-double resampling_weight(const Resampling *resampling, int from, int from_size, int to,
-                         int to_size);
+/* Along one axis, the neighbouring source positions that make one result position. */
+typedef struct {
+    int first, count;
+    const float *weights;
+} Taps;
+
+/* For each result position. */
+const Taps *resampling_taps(const Resampling *resampling, int from_size, int to_size, Arena *arena);
 
 /* update.c. These write state in place, and their node is its new value. They run in the order
  * that they were added, so add one after everything that reads the old value. */

@@ -3,6 +3,7 @@
  * its transpose, which is of the same kind. */
 #include <assert.h>
 #include <math.h>
+#include <string.h>
 
 #include "base/numbers.h"
 #include "inference/onnx/onnx.h"
@@ -25,11 +26,32 @@ static double filter_weight(const Resampling *resampling, int from, int from_siz
     return from >= first && from <= last ? 1.0 / (last - first + 1) : 0;
 }
 
-double resampling_weight(const Resampling *resampling, int from, int from_size, int to, int to_size)
+static double resampling_weight(const Resampling *resampling, int from, int from_size, int to,
+                                int to_size)
 {
     if (resampling->adjoint)
         return filter_weight(resampling, to, to_size, from, from_size);
     return filter_weight(resampling, from, from_size, to, to_size);
+}
+
+const Taps *resampling_taps(const Resampling *resampling, int from_size, int to_size, Arena *arena)
+{
+    Taps *table = arena_alloc(arena, to_size * sizeof *table);
+    float *all = xmalloc(from_size * sizeof *all);
+    for (int to = 0; to < to_size; to++) {
+        int first = 0, end = 0;
+        for (int from = 0; from < from_size; from++) {
+            all[from] = resampling_weight(resampling, from, from_size, to, to_size);
+            if (all[from] != 0) {
+                first = end ? first : from;
+                end = from + 1;
+            }
+        }
+        size_t size = (end - first) * sizeof *all;
+        table[to] = (Taps){first, end - first, memcpy(arena_alloc(arena, size), all + first, size)};
+    }
+    free(all);
+    return table;
 }
 
 static Node *resample(Node *x, Resampling resampling)

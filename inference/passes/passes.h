@@ -11,6 +11,18 @@ void graph_differentiate(Node *loss, Node *const variables[], size_t count, Node
  * as constant in a graph that writes none. */
 void graph_fold(Graph *graph);
 
+/* rewrite.c. Offers each node in turn to a function that may make it take over its producers. */
+
+typedef struct {
+    const int *readers;
+    size_t last_write; /* the index of the latest write to state */
+} Movement;
+
+void graph_rewrite(Graph *graph, void rewrite(const Movement *movement, Node *node));
+
+/* Whether the producer can be delayed to its one reader's place, with no write on the way. */
+bool movement_allows(const Movement *movement, const Node *producer);
+
 /* fuse.c. Moves additions and ReLUs into the op before them. */
 void graph_fuse(Graph *graph);
 

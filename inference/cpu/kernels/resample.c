@@ -2,42 +2,17 @@
  * its pixels. The weights come from the op's own definition, tabulated once. */
 #include "inference/cpu/kernels/tables.h"
 
-/* The neighbouring source positions that make one result position. */
-typedef struct {
-    int first, count;
-    const float *weights;
-} Taps;
-
 typedef struct {
     const Taps *rows, *columns;
 } Tables;
 
-static const Taps *tabulate(const Stage *stage, int from_size, int to_size)
-{
-    Taps *table = arena_alloc(stage->arena, to_size * sizeof *table);
-    float *all = xmalloc(from_size * sizeof *all);
-    for (int to = 0; to < to_size; to++) {
-        int first = 0, end = 0;
-        for (int from = 0; from < from_size; from++) {
-            all[from] = resampling_weight(stage->node->parameters, from, from_size, to, to_size);
-            if (all[from] != 0) {
-                first = end ? first : from;
-                end = from + 1;
-            }
-        }
-        size_t size = (end - first) * sizeof *all;
-        table[to] =
-            (Taps){first, end - first, memcpy(arena_alloc(stage->arena, size), all + first, size)};
-    }
-    free(all);
-    return table;
-}
-
 static void prepare_resample(Stage *stage)
 {
     Shape from = stage->node->inputs[0]->shape, to = stage->node->shape;
+    const Resampling *resampling = stage->node->parameters;
     Tables *tables = stage->setup = arena_alloc(stage->arena, sizeof *tables);
-    *tables = (Tables){tabulate(stage, from.h, to.h), tabulate(stage, from.w, to.w)};
+    *tables = (Tables){resampling_taps(resampling, from.h, to.h, stage->arena),
+                       resampling_taps(resampling, from.w, to.w, stage->arena)};
     stage->thread_scratch = (size_t)from.w * from.c;
 }
 

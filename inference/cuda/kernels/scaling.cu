@@ -1,0 +1,50 @@
+#include "inference/cuda/kernels/device.cuh"
+#include "inference/cuda/kernels/scaling.h"
+
+KERNEL(standardize_kernel)
+{
+    int width = args.width, offset = thread_number() * width;
+    if (offset >= args.size)
+        return;
+    Quad values = splat(0);
+    EACH (i) {
+        int c = (offset + i) % 3;
+        if (i < width)
+            values.at[i] = ON_CARD(args.image)[offset + i] * args.scale[c] + args.shift[c];
+    }
+    store(args.out, offset, width, values);
+}
+
+KERNEL(stretch_kernel)
+{
+    int width = args.width, offset = thread_number() * width;
+    if (offset >= args.size)
+        return;
+    int frame = offset / args.frame_size;
+    float low = -load_one(args.extremes, 2 * frame), high = load_one(args.extremes, 2 * frame + 1);
+    Quad x = load(args.x, offset, width);
+    EACH (i)
+        x.at[i] = (x.at[i] - low) / (high - low + args.epsilon);
+    store(args.out, offset, width, x);
+}
+
+KERNEL(softmax_kernel)
+{
+    const unsigned whole_warp = 0xffffffff;
+    int row = (int)(blockIdx.x * (BLOCK / WARP) + threadIdx.x / WARP);
+    if (row >= args.rows)
+        return;
+    int first = row * args.length + (int)(threadIdx.x % WARP), end = (row + 1) * args.length;
+
+    float max = -INFINITY, sum = 0;
+    for (int i = first; i < end; i += WARP)
+        max = fmaxf(max, load_one(args.x, i));
+    for (int distance = WARP / 2; distance > 0; distance /= 2)
+        max = fmaxf(max, __shfl_xor_sync(whole_warp, max, distance));
+    for (int i = first; i < end; i += WARP)
+        sum += expf(load_one(args.x, i) - max);
+    for (int distance = WARP / 2; distance > 0; distance /= 2)
+        sum += __shfl_xor_sync(whole_warp, sum, distance);
+    for (int i = first; i < end; i += WARP)
+        store_one(args.out, i, expf(load_one(args.x, i) - max) / sum);
+}

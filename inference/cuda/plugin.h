@@ -1,0 +1,19 @@
+/* The CUDA back end is one optional shared object, so that polypd itself links nothing of NVIDIA's.
+ * This record is all that it exports. It calls back into the engine, so it works only with the
+ * release that it was built with. */
+#pragma once
+
+#include "inference/backend.h"
+
+#define CUDA_PLUGIN_FILE "libpolypd-cuda.so"
+#define CUDA_PLUGIN_SYMBOL "polypd_cuda"
+
+typedef struct {
+    const char *release; /* first, in every release */
+
+    /* 0, and the reason, if there is none. */
+    int (*count_cards)(Error *error);
+
+    /* A card stays open until the process ends. */
+    const KernelSet *(*open_card)(int index, Error *error);
+} CudaPlugin;

@@ -1,0 +1,19 @@
+/* A stand-in for the CUDA runtime, as strict as it can be made. Work waits in its stream until the
+ * host synchronises, the card's memory starts as NaN and is out of the host's reach, and whatever a
+ * recording forbids ends the process.
+ *
+ *     STAND_IN_CARDS=90,75    the cards' capabilities; one H100 by default, and none if it is empty
+ *     STAND_IN_FAULT=PATH     from when that file exists, every card reports an illegal address
+ *     STAND_IN_MEMORY=BYTES   what each card has
+ *     STAND_IN_TRACE=PATH     gets a line for each replay: the card, its steps, and the bytes sent
+ */
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+/* For the libraries' stand-ins. The arguments are copied. */
+void stream_enqueue(cudaStream_t stream, void run(const void *arguments), const void *arguments,
+                    size_t size);
+
+/* Of the calling thread's card. */
+int current_capability(void);
