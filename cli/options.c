@@ -236,12 +236,14 @@ static void add_options(Parser *parser, const Option *options)
 void options_parse(const Command *command, int argc, char **argv, const Option *options,
                    SharedOptions *shared, Words *operands)
 {
-    *shared = (SharedOptions){.device = "auto", .threads = available_cores()};
+    *shared = (SharedOptions){
+        .device = "auto", .threads = available_cores(), .runs_long = command->runs_long};
     const Option shared_options[] = {
         {"model", "NAME|FILE",
          unless(command, UNUSED_MODEL, "the model to use; see `polypd models`"),
          .text = &shared->model},
-        {"device", "DEVICE", unless(command, UNUSED_DEVICE, "auto (the default) or cpu"),
+        {"device", "DEVICE",
+         unless(command, UNUSED_DEVICE, "auto (the default), cpu, cuda or cuda:N"),
          .text = &shared->device},
         {"precision", "P", unless(command, UNUSED_DEVICE, "auto (the default), fp32 or bf16"),
          .choice = &shared->precision, .choices = precision_names},
@@ -274,5 +276,15 @@ void options_parse(const Command *command, int argc, char **argv, const Option *
 
 bool options_open_device(const SharedOptions *shared, Device *device, Error *error)
 {
-    return device_open(device, shared->device, shared->precision, shared->threads, error);
+    if (!device_open(device, shared->device, shared->precision, shared->threads, error))
+        return false;
+    if (strcmp(shared->device, "auto") != 0)
+        return true;
+    if (device_is_card(device))
+        log_info("using cuda, since there is a card: %s", device_kernels(device));
+    else if (error->kind != ERROR_NOT_FOUND)
+        log_warning("using the CPU: %s", error->message);
+    else if (shared->runs_long)
+        log_info("using the CPU: %s", error->message);
+    return true;
 }

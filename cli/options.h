@@ -48,6 +48,7 @@ typedef struct {
     int precision; /* a Precision */
     int threads;   /* all cores, unless given */
     bool json;
+    bool runs_long; /* the command's */
 } SharedOptions;
 
 /* Shared options that mean nothing to a command are left out of its help. They are refused only
@@ -66,6 +67,7 @@ typedef struct Command {
     size_t min_operands, max_operands;
     Unused unused;
     bool reads_environment; /* --max-body is also POLYPD_MAX_BODY */
+    bool runs_long;         /* so its log always says which device "auto" chose */
     int (*run)(const struct Command *command, int argc, char **argv); /* argv[0] is its name */
 } Command;
 
@@ -74,4 +76,5 @@ typedef struct Command {
 void options_parse(const Command *command, int argc, char **argv, const Option *options,
                    SharedOptions *shared, Words *operands);
 
+/* Logs what "auto" chose and why, unless that is the CPU of a machine without a card. */
 bool options_open_device(const SharedOptions *shared, Device *device, Error *error);

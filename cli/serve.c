@@ -157,5 +157,6 @@ const Command serve_command = {
     .arguments = "[OPTION...]",
     .summary = "Run the HTTP service",
     .reads_environment = true,
+    .runs_long = true,
     .run = run,
 };

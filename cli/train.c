@@ -243,5 +243,6 @@ const Command train_command = {
     .arguments = "(--from MODEL | --arch NAME) --data DATASET... --out FILE",
     .summary = "Train or fine-tune a model; run again, it resumes",
     .unused = UNUSED_MODEL,
+    .runs_long = true,
     .run = run_train,
 };

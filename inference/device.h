@@ -21,10 +21,22 @@ typedef struct {
     Precision precision;
     int threads;
     bool unrecorded; /* a card launches each kernel itself, and replays no recording: for checks */
+    bool any_card;   /* no card was named, so the others may serve beside this one */
+    bool automatic;  /* no card was asked for, so the CPU may stand in for this one */
 } Device;
 
-/* Opens "auto", "cpu" or "cuda[:N]" with its best kernels. Zero threads means all cores. */
+/* Opens "auto", "cpu", "cuda" (the first card that works) or "cuda:N", with its best kernels. Zero
+ * threads means all cores. When "auto" settles for the CPU, it leaves the reason in the error:
+ * ERROR_NOT_FOUND if the machine simply has no card. */
 bool device_open(Device *device, const char *name, Precision precision, int threads, Error *error);
+
+/* The cards that are installed, usable or not. 0, and the reason, if there is none. */
+int device_count_cards(Error *error);
+
+/* The same settings on cuda:INDEX. */
+bool device_move_to_card(Device *device, int index, Error *error);
+
+bool device_is_card(const Device *device);
 
 const char *device_name(const Device *device);    /* "cpu" */
 const char *device_kernels(const Device *device); /* "avx2" */

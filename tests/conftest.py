@@ -11,6 +11,9 @@ ROOT = Path(__file__).resolve().parent.parent
 # Otherwise importing ONNX Runtime reports to its maker.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
+# The tests expect `--device auto` to choose the CPU, even where there is a card.
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
 
 @pytest.fixture(scope="session")
 def program():
@@ -36,3 +39,12 @@ def rendered(polypd, tmp_path_factory):
     folder = tmp_path_factory.mktemp("rendered") / "colon"
     polypd("render", "--count", 24, "--seed", 1001, "--out", folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def stand_in(program):
+    """The variables that give polypd a card that is not there: see tests/cuda/runtime.h."""
+    library = program.parent / "libpolypd-stand-in.so"
+    if not library.exists():
+        pytest.skip("the CUDA stand-in is built only where there is a toolkit with cuDNN")
+    return {"POLYPD_CUDA_LIBRARY": str(library)}

@@ -18,7 +18,7 @@ SHARED_IN_USE = {
 def test_help_offers_only_what_the_command_uses(polypd, command):
     text = polypd(command, "--help").stdout
     assert set(re.findall(r"^  --(\S+)", text, re.MULTILINE)) & ALL_SHARED == SHARED_IN_USE[command]
-    assert "int8" not in text and "cuda" not in text
+    assert "int8" not in text and ("cuda:N" in text) == ("device" in SHARED_IN_USE[command])
     assert polypd("help", command).stdout == text
 
 
