@@ -55,6 +55,16 @@ void step_free(Step *step)
     free(step);
 }
 
+void step_load_state(const Step *step)
+{
+    plan_load_state(step->plan);
+}
+
+void step_store_state(const Step *step)
+{
+    plan_store_state(step->plan);
+}
+
 Batch step_batch(Step *step)
 {
     return (Batch){
@@ -83,6 +93,7 @@ StepResult step_run(Step *step, StepSchedule schedule)
 
 Model *step_averaged_model(const Step *step)
 {
+    step_store_state(step);
     Model *averaged = model_create(step->model->architecture, step->model->input_size, 0);
     for (size_t i = 0; i < averaged->state.count; i++) {
         Tensor *tensor = averaged->state.tensors[i];

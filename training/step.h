@@ -45,8 +45,13 @@ typedef struct Step Step;
 Step *step_create(Model *model, const StepOptions *options, const Device *device);
 void step_free(Step *step);
 
+/* A card works on its own copy of the model's state. Load it after changing the model's tensors,
+ * and store it before reading them. What is stored means nothing unless device_check() passes. */
+void step_load_state(const Step *step);
+void step_store_state(const Step *step);
+
 Batch step_batch(Step *step);
 StepResult step_run(Step *step, StepSchedule schedule);
 
-/* A new model that holds the moving average of the weights. */
+/* A new model that holds the moving average of the weights. It stores the state. */
 Model *step_averaged_model(const Step *step);
