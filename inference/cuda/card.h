@@ -22,6 +22,7 @@ typedef struct {
      * handles nor their plans are thread-safe. Replaying a recording needs no lock. */
     pthread_mutex_t lock;
     cudaStream_t stream; /* for copies, under the lock */
+    struct cublasLtContext *cublas;
 
     atomic_flag failing;
     atomic_bool failed;

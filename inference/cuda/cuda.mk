@@ -32,7 +32,7 @@ $(BUILD)/cuda/%.cu.o: %.cu
 $(BUILD)/libpolypd-cuda.so: $(patsubst %,$(BUILD)/cuda/%.o,$(CUDA_SOURCES) $(CUDA_KERNELS))
 	@echo "LD $@"
 	$(QUIET)$(CC) -shared $(CFLAGS) $(LDFLAGS) $^ -L$(CUDA_HOME)/lib64 -Wl,-rpath,$(CUDA_HOME)/lib64 \
-	    -lcudart -lstdc++ -lm -o $@
+	    -lcublasLt -lcudart -lstdc++ -lm -o $@
 
 # For the tests: the same source as C for the host, with stand-ins for NVIDIA's libraries.
 STAND_IN_FLAGS = $(CUDA_FLAGS) -include tests/cuda/shim.h -fno-strict-aliasing -x c

@@ -20,6 +20,7 @@ typedef struct {
 
     void *setup;    /* left by the kernel's prepare() */
     size_t scratch; /* bytes, as reserved below */
+    bool declined;  /* by prepare(), which passes the node on to the next kernel */
 } Stage;
 
 /* Memory on the card that lives as long as the plan. With `contents`, it starts as a copy. */

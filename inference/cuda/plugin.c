@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "base/version.h"
 #include "inference/cuda/kernel.h"
+#include "inference/cuda/libraries/libraries.h"
 
 enum {
     MAX_CARDS = 64,
@@ -42,6 +43,7 @@ static void start_card(Card *card, int index)
 
     card_enter(card);
     CUDA(card, cudaStreamCreateWithFlags(&card->stream, cudaStreamNonBlocking));
+    libraries_open(card);
     card_leave(card);
 }
 

@@ -75,30 +75,33 @@ static void place_leaves(Program *program)
     upload_leaves(program, &constant_op);
 }
 
-static const Kernel *find_kernel(const Node *node)
+static bool try_kernel(Program *program, const Node *node, const Kernel *kernel)
 {
-    for (const Kernel *const *table = cuda_kernel_tables; *table; table++) {
-        for (const Kernel *kernel = *table; kernel->op; kernel++) {
-            if (kernel->op == node->op && (!kernel->accepts || kernel->accepts(node)))
-                return kernel;
-        }
+    if (kernel->op != node->op || (kernel->accepts && !kernel->accepts(node)))
+        return false;
+    Stage stage = {node, program->card, program, &program->arena};
+    if (kernel->prepare)
+        kernel->prepare(&stage);
+    if (stage.declined) {
+        if (kernel->release)
+            kernel->release(stage.setup);
+        return false;
     }
-    return NULL;
+    program->scratch = max_size(program->scratch, stage.scratch);
+    program->kernels[program->count] = kernel;
+    program->stages[program->count++] = stage;
+    return true;
 }
 
 static void add_stage(Program *program, const Node *node)
 {
-    const Kernel *kernel = find_kernel(node);
-    if (!kernel) {
-        card_fail(program->card, "%s has no CUDA kernel", node->op->name);
-        return;
+    for (const Kernel *const *table = cuda_kernel_tables; *table; table++) {
+        for (const Kernel *kernel = *table; kernel->op; kernel++) {
+            if (try_kernel(program, node, kernel))
+                return;
+        }
     }
-    Stage stage = {node, program->card, program, &program->arena};
-    if (kernel->prepare)
-        kernel->prepare(&stage);
-    program->scratch = max_size(program->scratch, stage.scratch);
-    program->kernels[program->count] = kernel;
-    program->stages[program->count++] = stage;
+    card_fail(program->card, "%s has no CUDA kernel", node->op->name);
 }
 
 Program *program_create(const Graph *graph, Card *card)

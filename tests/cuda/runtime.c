@@ -55,7 +55,7 @@ static size_t region_count;
 static _Thread_local int current_card;
 static _Thread_local bool capturing;
 
-static void forbid_while_capturing(const char *call)
+void forbid_while_capturing(const char *call)
 {
     if (capturing)
         shim_abort("%s while a stream is being captured", call);
@@ -96,6 +96,12 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
 cudaError_t cudaSetDevice(int device)
 {
     current_card = device;
+    return cudaSuccess;
+}
+
+cudaError_t cudaGetDevice(int *device)
+{
+    *device = current_card;
     return cudaSuccess;
 }
 
@@ -144,6 +150,11 @@ static bool lies_in_region(const char *start, size_t size, int card)
     }
     pthread_mutex_unlock(&regions_lock);
     return found;
+}
+
+bool lies_on_card(const void *start, size_t size)
+{
+    return lies_in_region(ON_CARD(start), size, current_card);
 }
 
 static size_t bytes_in_use(int card)

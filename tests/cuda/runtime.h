@@ -10,6 +10,7 @@
 #pragma once
 
 #include <cuda_runtime_api.h>
+#include <stdbool.h>
 
 /* For the libraries' stand-ins. The arguments are copied. */
 void stream_enqueue(cudaStream_t stream, void run(const void *arguments), const void *arguments,
@@ -17,3 +18,6 @@ void stream_enqueue(cudaStream_t stream, void run(const void *arguments), const 
 
 /* Of the calling thread's card. */
 int current_capability(void);
+bool lies_on_card(const void *start, size_t size);
+
+void forbid_while_capturing(const char *call);
