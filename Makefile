@@ -3,6 +3,7 @@
 # make test     installs what is missing, and runs every test
 # make lint, make test-sanitize    the rest of what CI checks
 # make bench DATA=... PEER=...     times polypd beside its peers
+# make gpu-check                   checks and times the CUDA back end on a card (ARGS=--help)
 # make weights DATA=...            trains the shipped model anew
 
 BUILD ?= build
@@ -48,14 +49,16 @@ UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 TEST_SUPPORT := $(BUILD)/libtests.a
 TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 
-.PHONY: all run test test-programs test-unit test-sanitize lint bench weights print-flags clean
+.PHONY: all run test test-programs test-unit test-sanitize lint bench weights print-flags \
+        print-cuda-flags clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/polypd $(CUDA_PLUGIN)
 
 run:
 	@scripts/setup.sh build
-	@$(MAKE) $(PARALLEL) all
+	@$(MAKE) $(PARALLEL) $(BUILD)/polypd
+	$(if $(and $(NVIDIA_DRIVER),$(CUDA_HOME)),@$(MAKE) $(PARALLEL) cuda-if-possible)
 	$(BUILD)/polypd serve $(ARGS)
 
 test:
@@ -76,7 +79,7 @@ test-sanitize:
 
 lint:
 	@scripts/setup.sh lint
-	@$(MAKE) $(PARALLEL) test-programs BUILD=build-strict CFLAGS='-O3 -Werror'
+	@$(MAKE) $(PARALLEL) test-programs BUILD=build-strict CFLAGS='-O3 -Werror' CUDA_ARCHITECTURES=90
 	scripts/lint.sh
 
 bench:
@@ -94,6 +97,9 @@ weights:
 
 print-flags:
 	@echo $(FLAGS)
+
+print-cuda-flags:
+	@echo $(if $(HAS_CUDA),$(CUDA_FLAGS))
 
 clean:
 	rm -rf build build-*

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Runs every static check, or those named, and reports all that fail.
 #
-#     scripts/lint.sh [folders|format|shell|python|tidy]...
+#     scripts/lint.sh [folders|format|shell|python|tidy|cuda]...
 #
 # `scripts/setup.sh lint` installs the tools.
 # shellcheck disable=SC2317 # the checks are called by name
@@ -9,6 +9,7 @@ set -eu
 cd "$(dirname "$0")/.."
 
 python=build/venv/bin/python
+needs_toolkit='^./(inference|tests)/cuda/|^./tests/gpu/describe.c'
 
 # sources TEST...: the project's files that pass find's tests, one a line.
 sources() {
@@ -44,12 +45,25 @@ check_tidy() {
     flags=$(make -s --no-print-directory print-flags) || return
     kernels='./inference/cpu/kernels/*'
     status=0
-    sources -name '*.c' ! -path "$kernels" | tidy $flags || status=1
+    sources -name '*.c' ! -path "$kernels" | grep -Ev "$needs_toolkit" | tidy $flags || status=1
     sources -name '*.c' -path "$kernels" | tidy $flags -mavx2 -mfma -DCPU_LEVEL=avx2 || status=1
     return $status
 }
 
-[ $# -gt 0 ] || set -- folders format shell python tidy
+# The kernels are checked as the C that the stand-in is built from.
+# shellcheck disable=SC2086 # a word for each flag
+check_cuda() {
+    flags=$(make -s --no-print-directory print-flags) || return
+    cuda_flags=$(make -s --no-print-directory print-cuda-flags) || return
+    if [ -z "$cuda_flags" ]; then
+        echo "lint: skipped, since there is no CUDA toolkit with cuDNN"
+        return
+    fi
+    sources -name '*.c' -o -name '*.cu' | grep -E "$needs_toolkit" |
+        tidy $flags $cuda_flags -include tests/cuda/shim.h -x c
+}
+
+[ $# -gt 0 ] || set -- folders format shell python tidy cuda
 failed=
 for check in "$@"; do
     echo "lint: $check"

@@ -1,4 +1,8 @@
-# The CUDA back end, built wherever there is a toolkit with cuDNN. CUDA_HOME= leaves it out.
+# The CUDA back end, built wherever there is a toolkit that satisfies toolkit.h.
+#
+#     CUDA_HOME=             leaves it out
+#     CUDA_EXTRAS=FOLDERS    each with include/ and lib/, where cuDNN or cuBLASLt lies apart
+#     make cuda-toolkit      says why it is left out
 
 CUDA_HOME ?= $(patsubst %/bin/nvcc,%,$(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc)))
 CUDA_ARCHITECTURES ?= 75 80 86 89 90
@@ -6,11 +10,26 @@ CUDA_ARCHITECTURES ?= 75 80 86 89 90
 # The loader is polypd's own; the rest goes into the shared object.
 CUDA_SOURCES := $(filter-out %/loader.c,$(shell find inference/cuda -name '*.c'))
 CUDA_KERNELS := $(shell find inference/cuda -name '*.cu')
-CUDA_FLAGS = -isystem $(CUDA_HOME)/include -fPIC -fvisibility=hidden
+CUDA_FLAGS = $(patsubst %,-isystem %/include,$(CUDA_HOME) $(CUDA_EXTRAS)) -fPIC -fvisibility=hidden
 
-ifneq ($(CUDA_HOME),)
-HAS_CUDA := $(shell echo '$(HASH)include <cudnn_version.h>' | $(CC) $(CUDA_FLAGS) -E -x c - >/dev/null 2>&1 && echo yes)
-endif
+# A library is linked by its path, since those from pip have only their versioned names.
+CUDA_FOLDERS = $(CUDA_HOME)/lib64 $(CUDA_EXTRAS:%=%/lib)
+cuda_library = $(firstword $(wildcard $(CUDA_FOLDERS:%=%/lib$(1).so*)) -l$(1))
+cuda_link = $(foreach name,$(1),$(call cuda_library,$(name))) $(CUDA_FOLDERS:%=-Wl,-rpath,%)
+
+CHECK_TOOLKIT = $(CC) $(CUDA_FLAGS) -M inference/cuda/toolkit.h >/dev/null
+HAS_CUDA := $(if $(CUDA_HOME),$(shell $(CHECK_TOOLKIT) 2>&1 && echo yes))
+NVIDIA_DRIVER ?= $(wildcard /dev/nvidiactl /dev/dxg)
+
+.PHONY: cuda-toolkit cuda-if-possible
+cuda-toolkit:
+	$(if $(CUDA_HOME),,$(error There is no CUDA toolkit: put nvcc on the PATH, or set CUDA_HOME))
+	@$(CHECK_TOOLKIT)
+
+# For `make run`, which serves whatever happens here. An outdated back end must not stay behind.
+cuda-if-possible:
+	@$(MAKE) cuda-toolkit && $(MAKE) $(BUILD)/libpolypd-cuda.so || \
+	    { rm -f $(BUILD)/libpolypd-cuda.so; echo "The CUDA back end does not build: see docs/gpu.md"; }
 
 CUDA_PLUGIN := $(if $(HAS_CUDA),$(BUILD)/libpolypd-cuda.so)
 STAND_IN := $(if $(HAS_CUDA),$(BUILD)/libpolypd-stand-in.so)
@@ -31,8 +50,8 @@ $(BUILD)/cuda/%.cu.o: %.cu
 
 $(BUILD)/libpolypd-cuda.so: $(patsubst %,$(BUILD)/cuda/%.o,$(CUDA_SOURCES) $(CUDA_KERNELS))
 	@echo "LD $@"
-	$(QUIET)$(CC) -shared $(CFLAGS) $(LDFLAGS) $^ -L$(CUDA_HOME)/lib64 -Wl,-rpath,$(CUDA_HOME)/lib64 \
-	    -lcublasLt -lcudart -lstdc++ -lm -o $@
+	$(QUIET)$(CC) -shared $(CFLAGS) $(LDFLAGS) $^ $(call cuda_link,cublasLt cudart) \
+	    -lstdc++ -lm -o $@
 
 # For the tests: the same source as C for the host, with stand-ins for NVIDIA's libraries.
 STAND_IN_FLAGS = $(CUDA_FLAGS) -include tests/cuda/shim.h -fno-strict-aliasing -x c
