@@ -9,7 +9,7 @@ set -eu
 cd "$(dirname "$0")/.."
 
 python=build/venv/bin/python
-needs_toolkit='^./(inference|tests)/cuda/|^./tests/gpu/describe.c'
+needs_toolkit='^./[a-z]*/cuda/'
 
 # sources TEST...: the project's files that pass find's tests, one a line.
 sources() {

@@ -13,9 +13,9 @@ CUDA_KERNELS := $(shell find inference/cuda -name '*.cu')
 CUDA_FLAGS = $(patsubst %,-isystem %/include,$(CUDA_HOME) $(CUDA_EXTRAS)) -fPIC -fvisibility=hidden
 
 # A library is linked by its path, since those from pip have only their versioned names.
-CUDA_FOLDERS = $(CUDA_HOME)/lib64 $(CUDA_EXTRAS:%=%/lib)
-cuda_library = $(firstword $(wildcard $(CUDA_FOLDERS:%=%/lib$(1).so*)) -l$(1))
-cuda_link = $(foreach name,$(1),$(call cuda_library,$(name))) $(CUDA_FOLDERS:%=-Wl,-rpath,%)
+CUDA_LIBRARY_PATH = $(CUDA_HOME)/lib64 $(CUDA_EXTRAS:%=%/lib)
+cuda_library = $(firstword $(wildcard $(CUDA_LIBRARY_PATH:%=%/lib$(1).so*)) -l$(1))
+cuda_link = $(foreach name,$(1),$(call cuda_library,$(name))) $(CUDA_LIBRARY_PATH:%=-Wl,-rpath,%)
 
 CHECK_TOOLKIT = $(CC) $(CUDA_FLAGS) -M inference/cuda/toolkit.h >/dev/null
 HAS_CUDA := $(if $(CUDA_HOME),$(shell $(CHECK_TOOLKIT) 2>&1 && echo yes))

@@ -9,6 +9,6 @@
 #error "the CUDA back end needs CUDA 12 or later"
 #endif
 
-#if CUDNN_VERSION < 90800
-#error "the CUDA back end needs cuDNN 9.8 or later"
+#if CUDNN_VERSION < 91200
+#error "the CUDA back end needs cuDNN 9.12 or later"
 #endif
