@@ -13,9 +13,16 @@ typedef struct {
     uint64_t state;
 } Random;
 
+/* The stream as it will be after `count` numbers. */
+static inline Random random_skip(Random random, uint64_t count)
+{
+    return (Random){random.state + count * 0x9e3779b97f4a7c15};
+}
+
 static inline uint64_t random_next(Random *random)
 {
-    uint64_t bits = random->state += 0x9e3779b97f4a7c15;
+    *random = random_skip(*random, 1);
+    uint64_t bits = random->state;
     bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
     bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
     return bits ^ (bits >> 31);

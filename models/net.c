@@ -9,10 +9,15 @@
 
 Heads net_build(Net *net, const Model *model, int batch)
 {
-    net->graph = graph_create();
-    net->state = &model->state;
     Shape shape = {batch, model->input_size, model->input_size, 3};
-    return model->architecture->build(net, graph_input(net->graph, "image", shape, TYPE_BYTE));
+    return net_build_on(net, model, graph_input(graph_create(), "image", shape, TYPE_BYTE));
+}
+
+Heads net_build_on(Net *net, const Model *model, Node *images)
+{
+    net->graph = images->graph;
+    net->state = &model->state;
+    return model->architecture->build(net, images);
 }
 
 size_t net_enter(Net *net, const char *format, ...)

@@ -32,6 +32,9 @@ struct Net {
 /* Starts the model's graph, and adds its input and its network. The caller takes the graph. */
 Heads net_build(Net *net, const Model *model, int batch);
 
+/* The same, in the graph of images that are already there. */
+Heads net_build_on(Net *net, const Model *model, Node *images);
+
 /* Opens a scope within the current one, until the matching net_leave. */
 size_t net_enter(Net *net, const char *format, ...) PRINTF_LIKE(2);
 void net_leave(Net *net, size_t outer);

@@ -8,6 +8,25 @@
 #include "training/colour.h"
 #include "training/warp.h"
 
+Draw augment_draw(const Augmentation *strengths, Examples examples, int index, const Palette *donor,
+                  Random random, int size)
+{
+    const Example *example = &examples.items[index];
+    Draw draw = {index, warp_draw(strengths, example, &random)};
+    draw.sampling = warp_sampling(&draw.warp, example, size);
+
+    if (random_chance(&random, strengths->blur_chance))
+        blur_draw_focus(draw.blurs, strengths->blur * size, &random);
+    if (random_chance(&random, strengths->motion_chance))
+        draw.blurs[BLUR_PASSES - 1] = blur_draw_motion(strengths->motion * size, &random);
+    draw.recolours = random_chance(&random, strengths->colour_chance);
+    if (draw.recolours)
+        draw.colouring = colour_draw(strengths, &example->palette, donor, &random);
+    if (random_chance(&random, strengths->noise_chance))
+        draw.noise = colour_draw_noise(strengths->noise, &random);
+    return draw;
+}
+
 Pixel *augment_scratch(int image_size)
 {
     return xmalloc_aligned(2 * (size_t)image_size * image_size * sizeof(Pixel));
@@ -45,29 +64,32 @@ static void extract_image(const Pixel *pixels, size_t count, uint8_t *restrict i
             image[i * COLOURS + c] = pixel_channel(pixels[i], c);
 }
 
-void augment(const Augmentation *strengths, const Example *example, const Palette *donor,
-             Random random, const Batch *batch, int place, Pixel *scratch)
+void augment_apply(const Draw *draw, Examples examples, const Batch *batch, int place,
+                   Pixel *scratch)
 {
+    const Example *example = &examples.items[draw->example];
     int size = batch->image_size;
     size_t area = (size_t)size * size;
     size_t mask_area = (size_t)batch->mask_size * batch->mask_size;
     size_t depth_area = (size_t)batch->depth_size * batch->depth_size;
     Pixel *pixels = scratch, *spare = scratch + area;
 
-    Warp warp = warp_draw(strengths, example, &random);
-    warp_pixels(&warp, example, pixels, size);
+    warp_pixels(draw, example, pixels, size);
     extract_mask(pixels, size, batch->masks + place * mask_area, batch->mask_size);
-    batch->has_mask[place] = example->has_mask;
     if (batch->depths)
-        warp_depth(&warp, example, batch->depths + place * depth_area, batch->depth_size);
+        warp_depth(&draw->warp, example, batch->depths + place * depth_area, batch->depth_size);
 
-    if (random_chance(&random, strengths->blur_chance))
-        blur_focus(pixels, spare, size, strengths->blur * size, &random);
-    if (random_chance(&random, strengths->motion_chance))
-        blur_motion(pixels, spare, size, strengths->motion * size, &random);
-    if (random_chance(&random, strengths->colour_chance))
-        colour_change(pixels, area, strengths, &example->palette, donor, &random);
-    if (random_chance(&random, strengths->noise_chance))
-        colour_add_noise(pixels, area, strengths->noise, &random);
+    for (const Blur *blur = draw->blurs; blur < draw->blurs + BLUR_PASSES; blur++) {
+        if (blur->reach == 0)
+            continue;
+        Pixel *blurred = spare;
+        blur_pixels(blur, pixels, blurred, size);
+        spare = pixels;
+        pixels = blurred;
+    }
+    if (draw->recolours)
+        colour_change(&draw->colouring, pixels, area);
+    if (draw->noise.scale > 0)
+        colour_add_noise(draw->noise, pixels, area);
     extract_image(pixels, area, batch->images + place * area * COLOURS);
 }

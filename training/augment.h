@@ -1,5 +1,7 @@
 /* Augmentation: an example in, one place of a batch out. Geometry (warp.c) moves the image, the
- * mask and the depth together; appearance (colour.c, blur.c) changes the image alone. */
+ * mask and the depth together; appearance (colour.c, blur.c) changes the image alone.
+ *
+ * It is drawn here for every device. A card applies the draw by itself: see cuda/plugin.h. */
 #pragma once
 
 #include "base/random.h"
@@ -18,10 +20,14 @@ typedef struct {
     double blur_chance, blur, motion_chance, motion, noise_chance, noise;
 } Augmentation;
 
+/* For images of this size. It depends on the arguments alone. The example may take on the colours
+ * of `donor`, which are some other frame's. */
+Draw augment_draw(const Augmentation *strengths, Examples examples, int index, const Palette *donor,
+                  Random random, int size);
+
 /* Working memory for one thread, for images of this size. Release it with free(). */
 Pixel *augment_scratch(int image_size);
 
-/* What is written depends on the arguments alone. The example may take on the colours of `donor`,
- * which are some other frame's. */
-void augment(const Augmentation *strengths, const Example *example, const Palette *donor,
-             Random random, const Batch *batch, int place, Pixel *scratch);
+/* Writes the place's image, mask and depth. */
+void augment_apply(const Draw *draw, Examples examples, const Batch *batch, int place,
+                   Pixel *scratch);

@@ -114,6 +114,17 @@ static json_t *read_object(const Safetensors *file, const char *key)
     return text ? json_loads(text, 0, NULL) : NULL;
 }
 
+json_t *checkpoint_read_run(const char *path)
+{
+    Error ignored; /* checkpoint_load() will say what is wrong */
+    Safetensors *file = safetensors_open(path, &ignored);
+    if (!file)
+        return NULL;
+    json_t *run = read_object(file, "run");
+    safetensors_close(file);
+    return run;
+}
+
 static bool read_metadata(const Checkpoint *checkpoint, const Safetensors *file, Error *error)
 {
     const char *path = checkpoint->path, *version = safetensors_metadata(file, FORMAT_KEY);

@@ -30,5 +30,8 @@ bool checkpoint_save(const Checkpoint *checkpoint, Error *error);
 /* Fills the tally and the states. The checkpoint of another run is ERROR_CONFLICT. */
 bool checkpoint_load(const Checkpoint *checkpoint, Error *error);
 
+/* Its "run", for the caller to release; NULL if there is none that can be read. */
+json_t *checkpoint_read_run(const char *path);
+
 /* Whether two "run" objects are equal. If not, the error says where they differ. */
 bool run_matches(const json_t *earlier, const json_t *now, Error *error);

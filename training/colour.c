@@ -3,20 +3,18 @@
  * frame's mean. Both stages fold into tables, so a pixel costs three look-ups and two additions. */
 #include "training/colour.h"
 
-#include "base/numbers.h"
 #include "base/vectorize.h"
+#include "training/per_pixel.h"
 
 enum {
     DARKEST_TISSUE = 24,
     PALEST_TISSUE = 240,
     MEASURE_STRIDE = 7,
 
-    FRACTION_BITS = 4,
-    ONE_LEVEL = 1 << FRACTION_BITS,
     STRETCH = 256, /* pixels changed at a time */
 };
 
-/* A pixel's four channels in fixed point. The strongest recipe stays within their range. */
+/* A pixel's four channels in fixed point. */
 typedef int16_t Shares __attribute__((vector_size(8)));
 
 static const float LUMA[COLOURS] = {0.299f, 0.587f, 0.114f};
@@ -48,11 +46,6 @@ Palette colour_measure(const Pixel *pixels, size_t count)
     }
     return palette;
 }
-
-/* level → exp(to + slope * (log(level) - from)) */
-typedef struct {
-    float from, to, slope;
-} Curve;
 
 static float random_factor(Random *random, float strength)
 {
@@ -95,15 +88,28 @@ static void draw_matrix(float matrix[COLOURS][COLOURS], const Augmentation *stre
     }
 }
 
-/* What each level of one channel adds to all three. */
-static void fill_table(Shares table[256], Curve curve, float matrix[COLOURS][COLOURS], int from)
+Colouring colour_draw(const Augmentation *strengths, const Palette *own, const Palette *donor,
+                      Random *random)
+{
+    Colouring colouring;
+    draw_curves(colouring.curves, strengths, own, donor, random);
+    draw_matrix(colouring.matrix, strengths, random);
+    return colouring;
+}
+
+Noise colour_draw_noise(float most, Random *random)
+{
+    const float deviation_of_two_bytes = 104.5f;
+    int scale = (int)(random_uniform(random, 0, most) * 255 / deviation_of_two_bytes * 4096);
+    return (Noise){scale, *random};
+}
+
+static void fill_table(Shares table[256], const Colouring *colouring, int from)
 {
     for (int level = 0; level < 256; level++) {
-        float value = 255 * expf(curve.to + curve.slope * (logf(level / 255.0f) - curve.from));
-        table[level] = (Shares){0};
-        for (int to = 0; to < COLOURS; to++)
-            table[level][to] =
-                (int16_t)lrintf(min_float(value, 255) * matrix[to][from] * ONE_LEVEL);
+        int16_t shares[COLOURS];
+        colour_shares(colouring, from, level, shares);
+        table[level] = (Shares){shares[0], shares[1], shares[2]};
     }
 }
 
@@ -123,36 +129,20 @@ static void apply_tables(Pixel *pixels, size_t count, Shares tables[COLOURS][256
         const int16_t *fine = (const int16_t *)sums;
         uint8_t *levels = (uint8_t *)stretch;
         for (size_t i = 0; i < length * sizeof(Pixel); i++)
-            levels[i] = clamp_int(fine[i] >> FRACTION_BITS, 0, 255);
+            levels[i] = level_of_shares(fine[i]);
     }
 }
 
-void colour_change(Pixel *pixels, size_t count, const Augmentation *strengths, const Palette *own,
-                   const Palette *donor, Random *random)
+void colour_change(const Colouring *colouring, Pixel *pixels, size_t count)
 {
-    Curve curves[COLOURS];
-    float matrix[COLOURS][COLOURS];
-    draw_curves(curves, strengths, own, donor, random);
-    draw_matrix(matrix, strengths, random);
-
     Shares tables[COLOURS][256];
     for (int c = 0; c < COLOURS; c++)
-        fill_table(tables[c], curves[c], matrix, c);
+        fill_table(tables[c], colouring, c);
     apply_tables(pixels, count, tables);
 }
 
-/* Each channel gets one random byte of its own and one that all three share. */
-void colour_add_noise(Pixel *pixels, size_t count, float most, Random *random)
+void colour_add_noise(Noise noise, Pixel *pixels, size_t count)
 {
-    const float deviation_of_two_bytes = 104.5f;
-    int scale = (int)(random_uniform(random, 0, most) * 255 / deviation_of_two_bytes * 4096);
-    for (size_t i = 0; i < count; i++) {
-        Pixel bytes = (Pixel)random_next(random), pixel = 0;
-        for (int c = 0; c < COLOURS; c++) {
-            int noise = pixel_channel(bytes, c) - pixel_channel(bytes, COLOURS);
-            int level = pixel_channel(pixels[i], c) + ((noise * scale + 2048) >> 12);
-            pixel |= (Pixel)clamp_int(level, 0, 255) << (8 * c);
-        }
-        pixels[i] = pixels[i] ? pixel : 0;
-    }
+    for (size_t i = 0; i < count; i++)
+        pixels[i] = add_noise(pixels[i], noise, i);
 }

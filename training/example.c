@@ -137,12 +137,6 @@ bool example_read(Example *example, const Sample *sample, const ExampleOptions *
     return ok;
 }
 
-size_t example_bytes(const Example *example)
-{
-    return (size_t)example->width * example->height * sizeof(Pixel) +
-           (size_t)example->depth_size * example->depth_size * sizeof(float);
-}
-
 void example_free(Example *example)
 {
     free(example->pixels);

@@ -3,21 +3,11 @@
 
 #include "datasets/dataset.h"
 #include "imaging/mask_file.h"
-
-/* Four bytes from the lowest: red, green, blue, and the share that is polyp. With the mask as a
- * fourth channel, no resampling can move it off the image. */
-typedef uint32_t Pixel;
+#include "training/pixel.h"
 
 enum {
-    COLOURS = 3,
-    POLYP_CHANNEL = 3,
-    DIGEST_BYTES = 16,
+    DIGEST_BYTES = 16
 };
-
-static inline int pixel_channel(Pixel pixel, int channel)
-{
-    return (int)(pixel >> (8 * channel) & 0xff);
-}
 
 /* How a frame is coloured: the mean and deviation of each channel's logarithm, on a scale where
  * white is 1. */
@@ -39,6 +29,11 @@ typedef struct {
 } Example;
 
 typedef struct {
+    const Example *items;
+    size_t count;
+} Examples;
+
+typedef struct {
     int max_side, depth_size; /* at least 2 */
     Foreground foreground;
 } ExampleOptions;
@@ -48,7 +43,20 @@ typedef struct {
 bool example_read(Example *example, const Sample *sample, const ExampleOptions *options,
                   Warnings *warnings, Error *error);
 
-size_t example_bytes(const Example *example);
+static inline size_t example_pixel_bytes(const Example *example)
+{
+    return (size_t)example->width * example->height * sizeof(Pixel);
+}
+
+static inline size_t example_depth_bytes(const Example *example)
+{
+    return (size_t)example->depth_size * example->depth_size * sizeof(float);
+}
+
+static inline size_t example_bytes(const Example *example)
+{
+    return example_pixel_bytes(example) + example_depth_bytes(example);
+}
 
 /* Releases the pixels and the depth; the rest stays valid. */
 void example_free(Example *example);

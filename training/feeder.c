@@ -25,6 +25,7 @@ typedef struct {
 } Deck;
 
 struct Feeder {
+    Examples examples;
     const Recipe *recipe;
     uint64_t seed;
     Deck main, depth;
@@ -56,6 +57,7 @@ Feeder *feeder_create(const Example *examples, const bool *held_out, size_t coun
 {
     Feeder *feeder = xmalloc(sizeof *feeder);
     *feeder = (Feeder){
+        .examples = {examples, count},
         .recipe = recipe,
         .seed = random_derive(seed, STREAM_AUGMENTATION),
         .main.seed = random_derive(seed, STREAM_MAIN_ORDER),
@@ -106,8 +108,16 @@ static void fill_place(void *context, size_t place, int thread)
     const Feeder *feeder = context;
     Random random = {random_derive(random_derive(feeder->seed, feeder->step), place)};
     const Example *donor = feeder->main.examples[random_below(&random, (int)feeder->main.count)];
-    augment(&feeder->recipe->augmentation, feeder->dealt[place], &donor->palette, random,
-            feeder->batch, (int)place, feeder->scratch[thread]);
+    const Example *example = feeder->dealt[place];
+    const Batch *batch = feeder->batch;
+    Draw draw = augment_draw(&feeder->recipe->augmentation, feeder->examples,
+                             (int)(example - feeder->examples.items), &donor->palette, random,
+                             batch->image_size);
+    batch->has_mask[place] = example->has_mask;
+    if (batch->draws)
+        batch->draws[place] = draw;
+    else
+        augment_apply(&draw, feeder->examples, batch, (int)place, feeder->scratch[thread]);
 }
 
 void feeder_fill(Feeder *feeder, int step, const Batch *batch)
@@ -118,5 +128,6 @@ void feeder_fill(Feeder *feeder, int step, const Batch *batch)
     feeder->batch = batch;
     deck_deal(&feeder->main, step, feeder->dealt);
     deck_deal(&feeder->depth, step, feeder->dealt + feeder->main.places);
-    parallel_for(feeder->threads, batch->count, fill_place, feeder);
+    /* Draws alone are too little work to wake threads for. */
+    parallel_for(batch->draws ? 1 : feeder->threads, batch->count, fill_place, feeder);
 }

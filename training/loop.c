@@ -43,6 +43,8 @@ static bool take_step(Loop *loop, Error *error)
     feeder_fill(loop->feeder, number, &batch);
     StepResult result =
         step_run(loop->step, schedule_at(loop->recipe, number, loop_total_steps(loop)));
+    if (!device_check(loop->device, error))
+        return failure_within(error, "step %d", number);
     if (!isfinite(result.loss) || !isfinite(result.gradient_norm))
         return failure(error, ERROR_INVALID,
                        "training diverged at step %d: the loss is %g and the gradient's norm %g; "
@@ -93,6 +95,13 @@ static bool advance(Loop *loop, Error *error)
     return true;
 }
 
+static bool save(Loop *loop, Error *error)
+{
+    step_store_state(loop->step);
+    Checkpoint checkpoint = checkpoint_of(loop);
+    return device_check(loop->device, error) && checkpoint_save(&checkpoint, error);
+}
+
 bool loop_run(Loop *loop, Error *error)
 {
     if (loop->validation->count > 0)
@@ -100,6 +109,7 @@ bool loop_run(Loop *loop, Error *error)
     Checkpoint checkpoint = checkpoint_of(loop);
     if (file_exists(checkpoint.path) && !checkpoint_load(&checkpoint, error))
         return false;
+    step_load_state(loop->step);
     TrainingStatus status = status_of(loop);
     loop->observer->starting(loop->observer->context, &status);
 
@@ -109,8 +119,7 @@ bool loop_run(Loop *loop, Error *error)
             return false;
         ending = *loop->observer->stop || loop->tally.steps == status.steps;
         if (ending || clock_seconds() - saved_at >= loop->recipe->checkpoint_seconds) {
-            checkpoint = checkpoint_of(loop);
-            if (!checkpoint_save(&checkpoint, error))
+            if (!save(loop, error))
                 return false;
             saved_at = clock_seconds();
         }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "models/net.h"
+#include "training/cuda/plugin.h"
 #include "training/losses.h"
 #include "training/optimizer.h"
 
@@ -13,20 +14,50 @@ struct Step {
     Workspace *workspace;
 };
 
+/* A batch's maps are inputs, unless a card makes them from its draws. */
+typedef struct {
+    Graph *graph;
+    Examples resident;
+    const CudaTraining *card; /* NULL for inputs */
+    Node *draws, *warped;
+} Source;
+
+static Node *add_images(Source *source, int batch, int size)
+{
+    if (!source->card)
+        return graph_input(source->graph, "image", (Shape){batch, size, size, COLOURS}, TYPE_BYTE);
+    source->draws = graph_draws(source->graph, batch);
+    source->warped = source->card->warp(source->draws, source->resident, size);
+    return source->card->images(source->warped, source->draws);
+}
+
+static Node *add_masks(const Source *source, Shape shape)
+{
+    return source->card ? source->card->masks(source->warped, shape.w)
+                        : graph_input(source->graph, "masks", shape, TYPE_FLOAT);
+}
+
+static Node *add_depths(const Source *source, Shape shape)
+{
+    return source->card ? source->card->depths(source->draws, source->resident, shape.w)
+                        : graph_input(source->graph, "depths", shape, TYPE_FLOAT);
+}
+
 static Graph *build_graph(Model *model, const StepOptions *options)
 {
+    Graph *graph = graph_create();
+    Source source = {graph, options->resident, options->resident.count ? cuda_training() : NULL};
     Net net = {.training = true, .frozen_trunk = options->trunk_rate == 0};
-    Heads heads = net_build(&net, model, options->batch);
-    Graph *graph = net.graph;
+    Heads heads = net_build_on(&net, model, add_images(&source, options->batch, model->input_size));
 
     /* Half the input's size is fine enough to place an outline, at a quarter of the cost. */
     Shape mask_shape = {options->batch, model->input_size / 2, model->input_size / 2, 1};
-    Node *masks = graph_input(graph, "masks", mask_shape, TYPE_FLOAT);
+    Node *masks = add_masks(&source, mask_shape);
     Node *has_mask = graph_input(graph, "has_mask", (Shape){options->batch, 1, 1, 1}, TYPE_FLOAT);
     Node *of_mask = structure_loss(heads.logits, masks, has_mask);
 
     Shape depth_shape = (heads.log_depth ? heads.log_depth : heads.logits)->shape;
-    Node *depths = graph_input(graph, "depths", depth_shape, TYPE_FLOAT);
+    Node *depths = add_depths(&source, depth_shape);
     Node *of_depth = heads.log_depth ? depth_loss(heads.log_depth, depths) : graph_scalar(graph, 0);
 
     Node *loss = op_add(of_mask, op_affine(of_depth, options->depth_weight, 0));
@@ -67,16 +98,21 @@ void step_store_state(const Step *step)
 
 Batch step_batch(Step *step)
 {
-    return (Batch){
+    Batch batch = {
         .count = step->options.batch,
         .image_size = step->model->input_size,
-        .mask_size = plan_shape(step->plan, "masks").w,
-        .depth_size = plan_shape(step->plan, "depths").w,
-        .images = workspace_input(step->workspace, "image"),
-        .masks = workspace_input(step->workspace, "masks"),
         .has_mask = workspace_input(step->workspace, "has_mask"),
-        .depths = workspace_input(step->workspace, "depths"),
     };
+    if (step->options.resident.count > 0) {
+        batch.draws = workspace_input(step->workspace, "draws");
+        return batch;
+    }
+    batch.mask_size = plan_shape(step->plan, "masks").w;
+    batch.depth_size = plan_shape(step->plan, "depths").w;
+    batch.images = workspace_input(step->workspace, "image");
+    batch.masks = workspace_input(step->workspace, "masks");
+    batch.depths = workspace_input(step->workspace, "depths");
+    return batch;
 }
 
 StepResult step_run(Step *step, StepSchedule schedule)

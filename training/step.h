@@ -7,6 +7,8 @@
 #pragma once
 
 #include "models/model.h"
+#include "training/draw.h"
+#include "training/example.h"
 
 typedef struct {
     int batch;
@@ -15,6 +17,10 @@ typedef struct {
     float beta1, beta2;
     float clip_norm;    /* of all gradients together */
     float depth_weight; /* of the depth loss, beside 1 for the mask's */
+
+    /* Optional, and only for a card. It then keeps a copy of them, and augments them in the step.
+     */
+    Examples resident;
 } StepOptions;
 
 /* Where the caller writes a batch. */
@@ -25,6 +31,8 @@ typedef struct {
     float *masks;                          /* [count, mask_size, mask_size]: polyp's share, 0..1 */
     float *has_mask;                       /* [count]: 1, or 0 for a frame without a mask */
     float *depths; /* [count, depth_size, depth_size] in any unit; 0 where it is not known */
+
+    Draw *draws; /* [count], in place of images, masks and depths if the examples are resident */
 } Batch;
 
 typedef struct {
@@ -41,7 +49,7 @@ typedef struct {
 typedef struct Step Step;
 
 /* The model must outlive the step. A precision of "auto" is fp32. Load a checkpoint's tensors into
- * the model's state after this call. */
+ * the model's state after this call, and then call step_load_state(). */
 Step *step_create(Model *model, const StepOptions *options, const Device *device);
 void step_free(Step *step);
 
@@ -51,6 +59,8 @@ void step_load_state(const Step *step);
 void step_store_state(const Step *step);
 
 Batch step_batch(Step *step);
+
+/* The result means nothing unless device_check() then passes. */
 StepResult step_run(Step *step, StepSchedule schedule);
 
 /* A new model that holds the moving average of the weights. It stores the state. */

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/version.h"
 #include "models/weight_file.h"
+#include "training/card.h"
 #include "training/lock.h"
 #include "training/loop.h"
 #include "training/split.h"
@@ -24,6 +25,7 @@ typedef struct {
     Problems *problems;
 
     Recipe recipe; /* with its input size settled */
+    Device device; /* with its precision settled */
     char *checkpoint_path;
     Lock lock;
     Model *finished; /* what the output holds, if anything */
@@ -134,19 +136,39 @@ static json_t *describe_foreground(Foreground foreground)
                                                 : json_sprintf("%u", foreground.value);
 }
 
+/* The run that the output or its checkpoint is from, if any. The caller releases it. */
+static json_t *read_earlier_run(const Trainer *trainer)
+{
+    if (!trainer->finished)
+        return checkpoint_read_run(trainer->checkpoint_path);
+    json_auto_t *provenance = json_loads(trainer->finished->provenance, 0, NULL);
+    return json_incref(json_object_get(provenance, "run"));
+}
+
+/* Under "auto" a run keeps the precision that it began in, so that any device can go on with it. */
+static void settle_precision(Trainer *trainer)
+{
+    Device *device = &trainer->device;
+    *device = trainer->request->device;
+    if (device->precision != PRECISION_AUTO)
+        return;
+    json_auto_t *earlier = read_earlier_run(trainer);
+    const char *name = json_string_value(json_object_get(earlier, "precision"));
+    bool bf16 =
+        name ? strcmp(name, precision_names[PRECISION_BF16]) == 0 : card_trains_bf16(device);
+    device->precision = bf16 ? PRECISION_BF16 : PRECISION_FP32;
+}
+
 /* The seed is text because many JSON readers round 64-bit numbers. */
 static json_t *describe_run(const Trainer *trainer)
 {
     const TrainingRequest *request = trainer->request;
-    Precision precision = request->device.precision;
     json_t *run = json_object();
     json_object_set_new(run, "architecture", json_string(request->architecture->name));
     json_object_set_new(run, "start",
                         request->start ? json_string(request->start->version) : json_null());
     json_object_set_new(run, "seed", json_sprintf("%" PRIu64, request->seed));
-    json_object_set_new(
-        run, "precision",
-        json_string(precision_names[precision == PRECISION_AUTO ? PRECISION_FP32 : precision]));
+    json_object_set_new(run, "precision", json_string(precision_names[trainer->device.precision]));
     json_object_set_new(run, "foreground", describe_foreground(request->foreground));
     json_object_set_new(run, "data", corpus_describe(&trainer->corpus));
     json_object_set_new(run, "validation_data",
@@ -158,8 +180,7 @@ static json_t *describe_run(const Trainer *trainer)
 
 static bool check_finished(const Trainer *trainer, Error *error)
 {
-    json_auto_t *provenance = json_loads(trainer->finished->provenance, 0, NULL);
-    const json_t *run = json_object_get(provenance, "run");
+    json_auto_t *run = read_earlier_run(trainer);
     if (!json_is_object(run))
         error_set(error, ERROR_CONFLICT, "`polypd train` did not make it");
     else if (run_matches(run, trainer->run, error))
@@ -167,6 +188,28 @@ static bool check_finished(const Trainer *trainer, Error *error)
     else
         error_prefix(error, "it is from another run");
     return refuse_output(trainer->request->out, error);
+}
+
+static bool create_step(Trainer *trainer, Error *error)
+{
+    const Recipe *recipe = &trainer->recipe;
+    StepOptions options = {
+        .batch = recipe->batch,
+        .trunk_rate = recipe->trunk_rate,
+        .weight_decay = recipe->weight_decay,
+        .beta1 = recipe->beta1,
+        .beta2 = recipe->beta2,
+        .clip_norm = recipe->clip_norm,
+        .depth_weight = recipe->depth_weight,
+    };
+    Loop *loop = &trainer->loop;
+    if (device_is_card(loop->device))
+        card_choose_options(loop->device,
+                            (Examples){trainer->corpus.examples, trainer->corpus.count}, &options);
+    loop->step = step_create(loop->model, &options, loop->device);
+    return device_check(loop->device, error) ||
+           failure_within(error, "cannot prepare steps with a batch of %d and an input_size of %d",
+                          recipe->batch, recipe->input_size);
 }
 
 static bool prepare_loop(Trainer *trainer, Error *error)
@@ -179,7 +222,7 @@ static bool prepare_loop(Trainer *trainer, Error *error)
     Loop *loop = &trainer->loop;
     *loop = (Loop){
         .recipe = recipe,
-        .device = &request->device,
+        .device = &trainer->device,
         .observer = trainer->observer,
         .model = request->start ? request->start : trainer->fresh,
         .feeder = feeder_create(trainer->corpus.examples, trainer->held_out, trainer->corpus.count,
@@ -203,17 +246,7 @@ static bool prepare_loop(Trainer *trainer, Error *error)
         return false;
 
     loop->model->input_size = recipe->input_size;
-    StepOptions options = {
-        .batch = recipe->batch,
-        .trunk_rate = recipe->trunk_rate,
-        .weight_decay = recipe->weight_decay,
-        .beta1 = recipe->beta1,
-        .beta2 = recipe->beta2,
-        .clip_norm = recipe->clip_norm,
-        .depth_weight = recipe->depth_weight,
-    };
-    loop->step = step_create(loop->model, &options, loop->device);
-    return true;
+    return create_step(trainer, error);
 }
 
 static bool measure_bf16_cost(Trainer *trainer, Model *model, Error *error)
@@ -260,7 +293,7 @@ static bool save_result(Trainer *trainer, Error *error)
     Loop *loop = &trainer->loop;
     Model *model = trainer->finished = loop->best ? loop->best : step_averaged_model(loop->step);
     loop->best = NULL;
-    if (!measure_bf16_cost(trainer, model, error))
+    if (!device_check(loop->device, error) || !measure_bf16_cost(trainer, model, error))
         return false;
     free(model->provenance);
     model->provenance = describe_provenance(trainer);
@@ -280,6 +313,7 @@ static bool train(Trainer *trainer, TrainingEnd *end, Error *error)
     if (!settle_recipe(trainer, error) || !claim_output(trainer, error) ||
         !load_data(trainer, error))
         return false;
+    settle_precision(trainer);
     trainer->run = describe_run(trainer);
     if (trainer->finished) {
         *end = TRAINING_ALREADY_FINISHED;

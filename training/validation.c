@@ -39,6 +39,7 @@ bool validation_score(const Validation *validation, const Model *model, const De
     Evaluation evaluation;
     bool ok = evaluation_run(validation->samples, validation->count, &options, &evaluation,
                              problems, error);
+    ok = device_check(device, error) && ok;
     if (ok)
         *dice = evaluation.means[METRIC_DICE].value;
     evaluation_free(&evaluation);

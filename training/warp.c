@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "base/numbers.h"
 #include "base/vectorize.h"
+#include "training/per_pixel.h"
 
 enum {
     CROP_TRIES = 8,   /* to find a crop without a polyp */
@@ -16,28 +16,6 @@ static const float MIN_CROP_ZOOM = 1.8f;
 /* A bilinear tap on source pixels this far apart blurs as much as averaging over the output pixel
  * would. Any farther, and it would alias. */
 static const float MAX_TAP_SPACING = 1.75f;
-
-static Position warp_point(const Warp *warp, float x, float y)
-{
-    return (Position){warp->centre.x + x * warp->across.x + y * warp->down.x,
-                      warp->centre.y + x * warp->across.y + y * warp->down.y};
-}
-
-/* The middle of a pixel of a grid, in the unit square. */
-static float pixel_middle(int index, int size)
-{
-    return ((float)index + 0.5f) / (float)size - 0.5f;
-}
-
-static bool is_inside(Position point)
-{
-    return fabsf(point.x) < 0.5f && fabsf(point.y) < 0.5f;
-}
-
-static int nearest_pixel(float position, int size)
-{
-    return clamp_int((int)((position + 0.5f) * (float)size), 0, size - 1);
-}
 
 static float random_ratio(Random *random, float low, float high)
 {
@@ -108,16 +86,18 @@ Warp warp_draw(const Augmentation *strengths, const Example *example, Random *ra
     return warp;
 }
 
-/* Every other byte of a pixel, which leaves each room to be multiplied: two channels at once. */
-#define ALTERNATE 0x00ff00ffu
-
-/* `share` of b, in 256ths. */
-static inline Pixel blend(Pixel a, Pixel b, uint32_t share)
+static int taps_along(Position step)
 {
-    const uint32_t half = 0x00800080;
-    uint32_t even = (a & ALTERNATE) * (256 - share) + (b & ALTERNATE) * share + half;
-    uint32_t odd = (a >> 8 & ALTERNATE) * (256 - share) + (b >> 8 & ALTERNATE) * share + half;
-    return (even >> 8 & ALTERNATE) | (odd & ~ALTERNATE);
+    return clamp_int((int)ceilf(hypotf(step.x, step.y) / MAX_TAP_SPACING), 1, MAX_TAPS);
+}
+
+Sampling warp_sampling(const Warp *warp, const Example *example, int size)
+{
+    float width = example->width, height = example->height;
+    Position step = {warp->across.x * width / size, warp->across.y * height / size};
+    Position step_down = {warp->down.x * width / size, warp->down.y * height / size};
+    return (Sampling){example->width, example->height, step, taps_along(step),
+                      taps_along(step_down)};
 }
 
 /* Bilinear samples at even steps along a line, measured in the example's pixels. Finding, fetching
@@ -130,14 +110,11 @@ static void sample_line(const Example *example, Position start, Position step, P
     int corner[count];
     uint32_t right[count], below[count], inside[count];
     for (int i = 0; i < count; i++) {
-        float x = start.x + (float)i * step.x, y = start.y + (float)i * step.y;
-        inside[i] = -(uint32_t)((x > 0) & (x < (float)width) & (y > 0) & (y < (float)height));
-        int fine_x = clamp_int((int)(x * 256 - 127.5f), 0, (width - 1) * 256);
-        int fine_y = clamp_int((int)(y * 256 - 127.5f), 0, (height - 1) * 256);
-        int left = min_int(fine_x >> 8, width - 2), top = min_int(fine_y >> 8, height - 2);
-        corner[i] = top * width + left;
-        right[i] = fine_x - left * 256;
-        below[i] = fine_y - top * 256;
+        Tap tap = tap_on_line(start, step, i, width, height);
+        corner[i] = tap.corner;
+        right[i] = tap.right;
+        below[i] = tap.below;
+        inside[i] = tap.inside;
     }
 
     Pixel upper[count][2], lower[count][2];
@@ -147,8 +124,7 @@ static void sample_line(const Example *example, Position start, Position step, P
     }
 
     for (int i = 0; i < count; i++)
-        line[i] = inside[i] & blend(blend(upper[i][0], upper[i][1], right[i]),
-                                    blend(lower[i][0], lower[i][1], right[i]), below[i]);
+        line[i] = inside[i] & bilinear(upper[i], lower[i], right[i], below[i]);
 }
 
 VECTOR_CLONES
@@ -158,81 +134,34 @@ static void blend_line(Pixel *line, const Pixel *other, uint32_t share, int coun
         line[i] = blend(line[i], other[i], share);
 }
 
-static int taps_along(Position step)
+void warp_pixels(const Draw *draw, const Example *example, Pixel *pixels, int size)
 {
-    return clamp_int((int)ceilf(hypotf(step.x, step.y) / MAX_TAP_SPACING), 1, MAX_TAPS);
-}
-
-/* Narrows the steps from `first` to `end` to about those that lie between 0 and `size`. */
-static void clip_steps(float start, float step, float size, int *first, int *end)
-{
-    if (step == 0)
-        return;
-    float entry = -start / step, exit = (size - start) / step;
-    *first = (int)clamp_float(min_float(entry, exit), *first, *end);
-    *end = (int)clamp_float(max_float(entry, exit) + 1, *first, *end);
-}
-
-/* Zooming out takes the most taps, but also leaves most of them outside the example. */
-static void sample_row(const Example *example, Position start, Position step, Pixel *row, int size)
-{
-    int first = 0, end = size;
-    clip_steps(start.x, step.x, example->width, &first, &end);
-    clip_steps(start.y, step.y, example->height, &first, &end);
-    memset(row, 0, size * sizeof *row);
-    if (first < end)
-        sample_line(example, (Position){start.x + first * step.x, start.y + first * step.y}, step,
-                    row + first, end - first);
-}
-
-void warp_pixels(const Warp *warp, const Example *example, Pixel *pixels, int size)
-{
-    float width = example->width, height = example->height;
-    Position step = {warp->across.x * width / size, warp->across.y * height / size};
-    Position step_down = {warp->down.x * width / size, warp->down.y * height / size};
-    int taps_across = taps_along(step), taps_down = taps_along(step_down);
-
-    Pixel line[size];
+    const Sampling *sampling = &draw->sampling;
+    Pixel spare[size];
     for (int y = 0; y < size; y++) {
         Pixel *row = pixels + (size_t)y * size;
-        for (int tap = 0; tap < taps_across * taps_down; tap++) {
-            Position first =
-                warp_point(warp, pixel_middle(tap % taps_across, size * taps_across),
-                           pixel_middle(y * taps_down + tap / taps_across, size * taps_down));
-            Position start = {(first.x + 0.5f) * width, (first.y + 0.5f) * height};
-            sample_row(example, start, step, tap == 0 ? row : line, size);
+        for (int tap = 0; tap < sampling->taps_across * sampling->taps_down; tap++) {
+            Line line = line_of_taps(&draw->warp, sampling, size, y, tap);
+            Pixel *samples = memset(tap == 0 ? row : spare, 0, sizeof spare);
+            if (line.first < line.end)
+                sample_line(example, line.start, sampling->step, samples + line.first,
+                            line.end - line.first);
             if (tap > 0)
-                blend_line(row, line, 256 / (tap + 1), size); /* a running mean */
+                blend_line(row, samples, share_of_tap(tap), size);
         }
     }
 }
 
-/* Bilinear where all four neighbours are known, and otherwise the nearest one. */
-static float sample_depth(const Example *example, Position at)
-{
-    int size = example->depth_size;
-    float x = clamp_float((at.x + 0.5f) * size - 0.5f, 0, size - 1);
-    float y = clamp_float((at.y + 0.5f) * size - 0.5f, 0, size - 1);
-    int left = min_int((int)x, size - 2), top = min_int((int)y, size - 2);
-    const float *upper = example->depth + top * size + left, *lower = upper + size;
-    if (!(upper[0] > 0 && upper[1] > 0 && lower[0] > 0 && lower[1] > 0))
-        return example->depth[nearest_pixel(at.y, size) * size + nearest_pixel(at.x, size)];
-
-    float right = x - left, below = y - top;
-    return (upper[0] + (upper[1] - upper[0]) * right) * (1 - below) +
-           (lower[0] + (lower[1] - lower[0]) * right) * below;
-}
-
 void warp_depth(const Warp *warp, const Example *example, float *depth, int size)
 {
-    memset(depth, 0, (size_t)size * size * sizeof *depth);
-    if (!example->depth)
+    if (!example->depth) {
+        memset(depth, 0, (size_t)size * size * sizeof *depth);
         return;
+    }
     for (int y = 0; y < size; y++) {
         for (int x = 0; x < size; x++) {
             Position at = warp_point(warp, pixel_middle(x, size), pixel_middle(y, size));
-            if (is_inside(at))
-                depth[y * size + x] = sample_depth(example, at);
+            depth[y * size + x] = sample_depth(example->depth, example->depth_size, at);
         }
     }
 }

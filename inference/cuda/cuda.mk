@@ -8,8 +8,9 @@ CUDA_HOME ?= $(patsubst %/bin/nvcc,%,$(firstword $(shell command -v nvcc) $(wild
 CUDA_ARCHITECTURES ?= 75 80 86 89 90
 
 # The loader is polypd's own; the rest goes into the shared object.
-CUDA_SOURCES := $(filter-out %/loader.c,$(shell find inference/cuda -name '*.c'))
-CUDA_KERNELS := $(shell find inference/cuda -name '*.cu')
+CUDA_FOLDERS := inference/cuda training/cuda
+CUDA_SOURCES := $(filter-out %/loader.c,$(shell find $(CUDA_FOLDERS) -name '*.c'))
+CUDA_KERNELS := $(shell find $(CUDA_FOLDERS) -name '*.cu')
 CUDA_FLAGS = $(patsubst %,-isystem %/include,$(CUDA_HOME) $(CUDA_EXTRAS)) -fPIC -fvisibility=hidden
 
 # A library is linked by its path, since those from pip have only their versioned names.
@@ -39,6 +40,9 @@ NVCC_FLAGS = -O3 -I. -lineinfo -Xcompiler -fPIC,-fvisibility=hidden \
              $(if $(findstring -Werror,$(CFLAGS)),-Werror all-warnings) \
              $(foreach sm,$(CUDA_ARCHITECTURES),-gencode arch=compute_$(sm),code=sm_$(sm)) \
              -gencode arch=compute_$(lastword $(CUDA_ARCHITECTURES)),code=compute_$(lastword $(CUDA_ARCHITECTURES))
+
+# Augmentation rounds each product, as the CPU does, so that both take the same pixels.
+$(BUILD)/cuda/training/%.cu.o: NVCC_FLAGS += --fmad=false
 
 $(BUILD)/cuda/%.c.o: %.c
 	$(call compile,$(CUDA_FLAGS))

@@ -1,5 +1,6 @@
 #include "inference/cuda/loader.h"
 
+#include <assert.h>
 #include <dlfcn.h>
 #include <string.h>
 
@@ -34,4 +35,13 @@ const CudaPlugin *cuda_load(Error *error)
         return NULL;
     }
     return plugin;
+}
+
+const void *cuda_symbol(const char *name)
+{
+    Error error;
+    void *library = dlopen(find_plugin(&error), RTLD_NOW | RTLD_NOLOAD);
+    const void *record = library ? dlsym(library, name) : NULL;
+    assert(record);
+    return record;
 }

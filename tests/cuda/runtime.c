@@ -83,13 +83,20 @@ cudaError_t cudaGetDeviceCount(int *count)
     return *count > 0 ? cudaSuccess : cudaErrorNoDevice;
 }
 
+static size_t memory_of_a_card(void)
+{
+    const char *limit = getenv("STAND_IN_MEMORY");
+    return limit ? strtoull(limit, NULL, 10) : (size_t)80 << 30;
+}
+
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
 {
     int capabilities[MAX_CARDS];
     if (device >= list_cards(capabilities))
         return cudaErrorInvalidDevice;
     *prop = (struct cudaDeviceProp){"stand-in", .major = capabilities[device] / 10,
-                                    .minor = capabilities[device] % 10, .multiProcessorCount = 132};
+                                    .minor = capabilities[device] % 10, .multiProcessorCount = 132,
+                                    .totalGlobalMem = memory_of_a_card()};
     return cudaSuccess;
 }
 
@@ -170,9 +177,8 @@ static size_t bytes_in_use(int card)
 cudaError_t cudaMalloc(void **devPtr, size_t size)
 {
     forbid_while_capturing("cudaMalloc");
-    const char *limit = getenv("STAND_IN_MEMORY");
     void *block;
-    if ((limit && bytes_in_use(current_card) + size > strtoull(limit, NULL, 10)) ||
+    if (bytes_in_use(current_card) + size > memory_of_a_card() ||
         posix_memalign(&block, ALIGNMENT, size) != 0)
         return cudaErrorMemoryAllocation;
     add_region((Region){memset(block, 0xff, size), size, current_card});

@@ -71,7 +71,9 @@ static Augmentation geometry_only(void)
 static void draw(const Augmentation *strengths, const Example *example, int seed, Batch *batch)
 {
     Pixel *scratch = augment_scratch(SIZE);
-    augment(strengths, example, &example->palette, (Random){seed}, batch, 0, scratch);
+    Examples one = {example, 1};
+    Draw drawn = augment_draw(strengths, one, 0, &example->palette, (Random){seed}, SIZE);
+    augment_apply(&drawn, one, batch, 0, scratch);
     free(scratch);
 }
 

@@ -13,7 +13,7 @@ static bool is_map(const Node *node, const bool *maps)
 {
     if (node->shape.h == 1 || node->op == &convolution_weight_gradient_op)
         return false;
-    bool from_map = node->op == &input_op;
+    bool from_map = node->op == &input_op || node->type == TYPE_BYTE;
     for (int k = 0; k < MAX_INPUTS; k++)
         from_map |= node->inputs[k] && maps[node->inputs[k]->index];
     return from_map;
