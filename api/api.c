@@ -19,18 +19,23 @@ static bool get_index(void *api, const Request *request, Response *response, Err
     return true;
 }
 
+/* Only a new process can use a card that has failed. */
 static bool get_liveness(void *api, const Request *request, Response *response, Error *error)
 {
-    (void)api, (void)request, (void)error;
-    response_json(response, json_pack("{ss}", "status", "live"));
+    (void)request;
+    if (!model_set_check(&((Api *)api)->models, error))
+        response_problem(response, HTTP_UNAVAILABLE, "%s", error->message);
+    else
+        response_json(response, json_pack("{ss}", "status", "live"));
     return true;
 }
 
-/* Nothing is served before the models are warm, so only stopping makes the service unready. */
+/* Nothing is served before the models are warm, so the service starts out ready. */
 static bool get_readiness(void *api, const Request *request, Response *response, Error *error)
 {
-    (void)api, (void)error;
-    if (request->draining)
+    if (!model_set_check(&((Api *)api)->models, error))
+        response_problem(response, HTTP_UNAVAILABLE, "%s", error->message);
+    else if (request->draining)
         response_problem(response, HTTP_UNAVAILABLE, "the service is stopping");
     else
         response_json(response, json_pack("{ss}", "status", "ready"));
@@ -70,7 +75,7 @@ bool api_open(Api *api, const ApiSettings *settings, Error *error)
         .description = openapi_document(),
     };
     return model_set_load(&api->models, settings->model, settings->models_dir, &settings->device,
-                          error);
+                          settings->largest_batch, error);
 }
 
 void api_close(Api *api)

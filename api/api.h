@@ -8,6 +8,7 @@
 typedef struct {
     const char *model, *models_dir; /* as for catalog_open() */
     Device device;
+    int largest_batch; /* on a card */
     size_t max_pixels;
 } ApiSettings;
 

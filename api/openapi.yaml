@@ -120,6 +120,9 @@ paths:
         "422":
           description: A file is damaged, or the ground truth is ambiguous or of another size.
           content: *problem
+        "500":
+          description: A card has failed. `/livez` fails from then on, and the service needs a restart.
+          content: *problem
         "503": {$ref: "#/components/responses/Unavailable"}
 
   /models:
@@ -145,15 +148,16 @@ paths:
   /livez:
     get:
       operationId: live
-      summary: Whether the process answers
+      summary: Whether the process answers, and no card that it uses has failed
       security: []
       responses:
         "200": {$ref: "#/components/responses/Healthy"}
+        "503": {$ref: "#/components/responses/Unavailable"}
 
   /readyz:
     get:
       operationId: ready
-      summary: Whether the models are warm, and the service is not stopping
+      summary: Whether the models are warm, no card has failed, and the service is not stopping
       security: []
       responses:
         "200": {$ref: "#/components/responses/Healthy"}
@@ -223,7 +227,7 @@ components:
       description: The service has no token, and `Host` does not name the loopback interface.
       content: *problem
     Unavailable:
-      description: The service is overloaded, or is stopping.
+      description: The service is overloaded or is stopping; for a probe, also that a card has failed.
       headers:
         Retry-After:
           description: Seconds.
@@ -401,7 +405,7 @@ components:
         depth:
           description: Whether it gives a depth map.
           type: boolean
-        device: {type: string}
+        device: {enum: [cpu, cuda]}
         precision: {enum: [fp32, bf16, int8]}
 
     Problem:

@@ -37,12 +37,14 @@ static int compare_doubles(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static Timing time_work(void (*work)(void *), void *context, double seconds)
+/* A card that has failed does nothing, very fast; that ends the measurement. */
+static Timing time_work(void (*work)(void *), void *context, const Device *device, double seconds)
 {
+    Error error;
     double warm = clock_seconds() + seconds * warm_up_share;
     do
         work(context);
-    while (clock_seconds() < warm);
+    while (clock_seconds() < warm && device_check(device, &error));
 
     double *times = NULL, end = clock_seconds() + seconds;
     size_t runs = 0;
@@ -51,7 +53,7 @@ static Timing time_work(void (*work)(void *), void *context, double seconds)
         work(context);
         double elapsed = clock_seconds() - start;
         APPEND(times, runs) = elapsed;
-    } while (runs < MIN_RUNS || clock_seconds() < end);
+    } while ((runs < MIN_RUNS || clock_seconds() < end) && device_check(device, &error));
 
     qsort(times, runs, sizeof *times, compare_doubles);
     Timing timing = {.runs = runs, .median = (times[(runs - 1) / 2] + times[runs / 2]) / 2};
@@ -77,7 +79,7 @@ static Timing time_inference(const Model *model, const Device *device, const Ben
     Random random = {0};
     draw_images(&random, workspace_input(workspace, "image"), benchmark->batch, model->input_size);
 
-    Timing timing = time_work(infer, workspace, benchmark->seconds);
+    Timing timing = time_work(infer, workspace, device, benchmark->seconds);
     timing.precision = model_precision(model, device);
     workspace_free(workspace);
     plan_free(plan);
@@ -126,7 +128,7 @@ static Timing time_training(Model *model, const Device *device, const Benchmark 
     };
     draw_batch(step_batch(training.step));
 
-    Timing timing = time_work(train, &training, benchmark->seconds);
+    Timing timing = time_work(train, &training, device, benchmark->seconds);
     timing.precision = device->precision == PRECISION_AUTO ? PRECISION_FP32 : device->precision;
     step_free(training.step);
     return timing;
@@ -139,18 +141,20 @@ static void report_timing(const Model *model, const Device *device, const Benchm
     const char *precision = precision_names[timing.precision];
     double median_ms = timing.median * 1e3, rate = benchmark->batch / timing.median;
     if (json) {
-        report_json(json_pack("{s:o?, s:s, s:s, s:s, s:i, s:s, s:i, s:I, s:f, s:f}", "model",
+        report_json(json_pack("{s:o?, s:s, s:s, s:s, s:i, s:s, s:i, s:I, s:f, s:f, s:b}", "model",
                               json_string(model->name), "work", work, "device", device_name(device),
                               "kernels", device_kernels(device), "threads", device->threads,
                               "precision", precision, "batch", benchmark->batch, "runs",
                               (json_int_t)timing.runs, "median_ms", median_ms, "images_per_second",
-                              rate));
+                              rate, "includes_copies", device_is_card(device)));
         return;
     }
     printf("model    %s, %dx%d\n", model->name, model->input_size, model->input_size);
     printf("work     %s in %s, batch %d\n", work, precision, benchmark->batch);
     printf("device   %s, %s kernels, %d thread%s\n", device_name(device), device_kernels(device),
            device->threads, device->threads == 1 ? "" : "s");
+    if (device_is_card(device))
+        puts("         the times include the copies to and from the card");
     printf("median   %.3f ms, of %zu runs\n", median_ms, timing.runs);
     printf("rate     %.1f images a second\n", rate);
 }
@@ -180,9 +184,11 @@ static int run(const Command *command, int argc, char **argv)
         return report_error(&error);
     Timing timing = benchmark.train ? time_training(model, &device, &benchmark)
                                     : time_inference(model, &device, &benchmark);
-    report_timing(model, &device, &benchmark, timing, shared.json);
+    bool ok = device_check(&device, &error);
+    if (ok)
+        report_timing(model, &device, &benchmark, timing, shared.json);
     model_free(model);
-    return EXIT_DONE;
+    return ok ? EXIT_DONE : report_error(&error);
 }
 
 const Command bench_command = {

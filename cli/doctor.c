@@ -25,19 +25,31 @@ static void add_choice(json_t *rows, const char *name, bool usable, const char *
                                           "in_use", !why_not, "why_not", why_not));
 }
 
+static void add_card(json_t *rows, int index, const Device *in_use)
+{
+    g_autofree char *name = g_strdup_printf("cuda:%d", index);
+    Device card;
+    Error error;
+    if (!device_move_to_card(&card, index, &error)) {
+        add_choice(rows, name, false, error.message);
+        return;
+    }
+    bool chosen = in_use->any_card || card.kernels == in_use->kernels;
+    add_choice(rows, name, true, chosen ? NULL : "another device was chosen");
+    json_object_set_new(json_array_get(rows, json_array_size(rows) - 1), "card",
+                        json_text(device_kernels(&card)));
+}
+
 static json_t *describe_devices(const Device *in_use)
 {
-    static const char *const names[] = {"cpu", "cuda"};
     json_t *rows = json_array();
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        Device device;
-        Error error;
-        if (!device_open(&device, names[i], PRECISION_AUTO, 1, &error))
-            add_choice(rows, names[i], false, error.message);
-        else
-            add_choice(rows, names[i], true,
-                       device.kernels == in_use->kernels ? NULL : "another device was chosen");
-    }
+    add_choice(rows, "cpu", true, device_is_card(in_use) ? "a card was chosen" : NULL);
+    Error error;
+    int cards = device_count_cards(&error);
+    if (cards == 0)
+        add_choice(rows, "cuda", false, error.message);
+    for (int i = 0; i < cards; i++)
+        add_card(rows, i, in_use);
     return rows;
 }
 
@@ -46,6 +58,10 @@ static json_t *describe_kernels(const Device *device)
     CpuLevel levels[MAX_CPU_LEVELS];
     json_t *rows = json_array();
     const char *why_not = "POLYPD_KERNELS names others";
+    if (device_is_card(device)) {
+        add_choice(rows, device_kernels(device), true, NULL);
+        why_not = "a card was chosen";
+    }
     for (size_t i = 0, count = cpu_levels(levels); i < count; i++) {
         const char *name = levels[i].kernels->name;
         if (levels[i].missing) {
@@ -83,7 +99,7 @@ static json_t *describe_precisions(const Device *device, const Model *model)
     for (Precision precision = PRECISION_FP32; precision_names[precision]; precision++) {
         Device trial;
         Error error;
-        bool usable = device_open(&trial, device_name(device), precision, 1, &error);
+        bool usable = device_open(&trial, "cpu", precision, 1, &error);
         add_choice(rows, precision_names[precision], usable,
                    usable ? why_not_precision(precision, device, model) : error.message);
     }
@@ -137,7 +153,7 @@ static json_t *describe_models(const Catalog *catalog, bool *healthy)
 static json_t *describe_self_check(const Model *model, const Device *device, Error *error,
                                    bool *healthy)
 {
-    SelfCheck check = {NAN, NAN};
+    Agreement check = {NAN, NAN};
     bool passed = model && self_check(model, device, &check, error);
     *healthy = *healthy && passed;
     return json_pack("{s:o?, s:b, s:o, s:o, s:o?}", "model", model ? json_text(model->name) : NULL,
@@ -151,9 +167,9 @@ static void print_choices(const char *title, const json_t *rows)
     printf("\n%s\n", title);
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
-        const char *why_not = text_of(row, "why_not");
-        printf("  %-14s %s%s\n", text_of(row, "name"), why_not ? "no: " : "",
-               why_not ? why_not : "in use");
+        const char *why_not = text_of(row, "why_not"), *card = text_of(row, "card");
+        printf("  %-14s %s%s%s%s\n", text_of(row, "name"), why_not ? "no: " : "",
+               why_not ? why_not : "in use", card ? "; " : "", card ? card : "");
     }
 }
 

@@ -151,8 +151,11 @@ static int score_model(const Arguments *arguments, EvaluationOptions options, Re
         return report_error(&error);
 
     results->model = model;
-    options.segmenter = segmenter_create(model, &device, SEGMENTER_BULK);
-    int code = check_scorable(results, options.segmenter, &error)
+    size_t frames = 0;
+    for (size_t i = 0; i < results->count; i++)
+        frames += results->sets[i].dataset.count;
+    options.segmenter = segmenter_for_list(model, &device, frames, &error);
+    int code = options.segmenter && check_scorable(results, options.segmenter, &error)
                    ? score_and_report(arguments, &options, results, csv)
                    : report_error(&error);
     segmenter_free(options.segmenter);

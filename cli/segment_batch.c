@@ -113,11 +113,14 @@ static void segment_frame(void *context, size_t index, int thread)
     Buffer file = {0};
     Warnings warnings = {0};
     Error error;
+    if (!segmenter_check(work->segmenter, &error))
+        return;
     if (!file_read(frame->path, MAX_PICTURE_BYTES, &file, &error) ||
         !segment_file(work, frame, buffer_bytes(&file), outcome, &warnings, &error))
         outcome->failure = xstrdup(error.message);
     buffer_free(&file);
-    announce(work, frame->path, outcome, &warnings);
+    if (segmenter_check(work->segmenter, &error)) /* a failed card is reported once, at the end */
+        announce(work, frame->path, outcome, &warnings);
 }
 
 bool batch_run(const Batch *batch, Outcome *outcomes, Error *error)
@@ -125,7 +128,9 @@ bool batch_run(const Batch *batch, Outcome *outcomes, Error *error)
     if (sodium_init() < 0)
         return failure(error, ERROR_SYSTEM, "cannot start libsodium");
     size_t count = batch->list->frames.count;
-    Segmenter *segmenter = segmenter_create(batch->model, batch->device, SEGMENTER_BULK);
+    Segmenter *segmenter = segmenter_for_list(batch->model, batch->device, count, error);
+    if (!segmenter)
+        return false;
     Work work = {batch, segmenter, outcomes, PTHREAD_MUTEX_INITIALIZER};
 
     bool ok = !(batch->options.wanted & WANT_DEPTH) || segmenter_has_depth(segmenter) ||
@@ -133,8 +138,9 @@ bool batch_run(const Batch *batch, Outcome *outcomes, Error *error)
     ok = ok && make_directories(batch->list->out, error);
     if (ok) {
         work.progress = progress_start("segmenting", 0, count);
-        parallel_for(batch->device->threads, count, segment_frame, &work);
+        parallel_for(segmenter_callers(segmenter), count, segment_frame, &work);
         progress_clear(&work.progress);
+        ok = segmenter_check(segmenter, error);
     }
     segmenter_free(segmenter);
     return ok;

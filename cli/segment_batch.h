@@ -20,5 +20,5 @@ typedef struct {
 } Batch;
 
 /* Fills in an outcome for each frame, and logs failures and warnings as they come. It fails only if
- * it cannot start. */
+ * it cannot start, or if a card fails. */
 bool batch_run(const Batch *batch, Outcome *outcomes, Error *error);

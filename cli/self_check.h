@@ -1,13 +1,8 @@
-/* Whether a model gives the right answers on this machine. It needs no data: the frame is rendered,
- * and the right answer comes from the ops' scalar references. */
+/* Whether a model gives the right answers on this machine. They come from the ops' scalar
+ * references. */
 #pragma once
 
-#include "models/model.h"
-
-typedef struct {
-    double deviation; /* of the logits from the references', as a share of their size */
-    double tolerance; /* of that, in the precision that ran */
-} SelfCheck;
+#include "pipeline/probe.h"
 
 /* Fails if the deviation is not tolerated, or if the frame cannot be segmented from its file. */
-bool self_check(const Model *model, const Device *device, SelfCheck *result, Error *error);
+bool self_check(const Model *model, const Device *device, Agreement *agreement, Error *error);

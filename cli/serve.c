@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "cli/commands.h"
+#include "pipeline/batcher.h"
 #include "server/server.h"
 
 enum {
@@ -41,7 +42,7 @@ static void read_options(const Command *command, int argc, char **argv, ServeOpt
                    .queue = DEFAULT_QUEUE,
                    .max_body = DEFAULT_MAX_BODY,
                    .timeout = DEFAULT_TIMEOUT},
-        .api = {.max_pixels = DEFAULT_MAX_PIXELS},
+        .api = {.largest_batch = MAX_BATCH, .max_pixels = DEFAULT_MAX_PIXELS},
         .drain_seconds = DEFAULT_DRAIN_SECONDS,
     };
     ServerSettings *server = &options->server;
@@ -64,6 +65,8 @@ static void read_options(const Command *command, int argc, char **argv, ServeOpt
          .min = 1, .max = INT32_MAX},
         {"max-pixels", "N", "the largest picture (default: 64000000)",
          .size = &options->api.max_pixels, .min = 1, .max = INT32_MAX},
+        {"max-batch", "N", "the most frames that a card runs together (default: 32)",
+         .integer = &options->api.largest_batch, .min = 1, .max = MAX_BATCH},
         {"queue", "N", "how many requests may wait for a core (default: 128)",
          .integer = &server->queue, .max = 1e6},
         {"timeout-seconds", "S", "for a stalled client, or a wait in the queue (default: 30)",
@@ -75,7 +78,7 @@ static void read_options(const Command *command, int argc, char **argv, ServeOpt
     ignore_service_link();
     options_parse(command, argc, argv, table, &options->shared, NULL);
     options->api.model = options->shared.model;
-    server->workers = options->shared.threads;
+    server->cores = options->shared.threads;
     server->access.origins = options->origins.items;
     server->access.origin_count = options->origins.count;
 }
@@ -130,7 +133,8 @@ static bool serve(ServeOptions *options, Error *error)
         return false;
 
     Api api;
-    bool ok = api_open(&api, &options->api, error) && server_start(server, api_routes, &api, error);
+    bool ok = api_open(&api, &options->api, error) &&
+              server_start(server, api_routes, &api, model_set_callers(&api.models), error);
     if (ok) {
         announce(server, options);
         int received;

@@ -73,8 +73,7 @@ void turn_end(Turn *turn)
     *turn = (Turn){0};
 }
 
-Map turn_output(const Turn *turn, const char *name)
+Answer turn_answer(const Turn *turn)
 {
-    Shape shape = plan_shape(turn->network->plan, name);
-    return (Map){{shape.w, shape.h}, (float *)workspace_output(turn->workspace, name)};
+    return answer_at(turn->network->plan, turn->workspace, 0);
 }

@@ -1,8 +1,8 @@
-/* A model, compiled, that any number of threads may run at once. */
+/* A model, compiled for the CPU, that any number of threads may run at once. */
 #pragma once
 
-#include "imaging/image.h"
 #include "models/model.h"
+#include "pipeline/answer.h"
 
 typedef struct Network Network;
 
@@ -23,5 +23,5 @@ Turn network_take_turn(Network *network);
 void turn_run(const Turn *turn);
 void turn_end(Turn *turn);
 
-/* "logits" or "depth". It belongs to the turn. */
-Map turn_output(const Turn *turn, const char *name);
+/* It belongs to the turn. */
+Answer turn_answer(const Turn *turn);

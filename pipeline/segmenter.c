@@ -1,34 +1,80 @@
 #include "pipeline/segmenter.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/memory.h"
+#include "base/numbers.h"
 #include "imaging/field_of_view.h"
 #include "imaging/overlay.h"
+#include "pipeline/cards.h"
 #include "pipeline/maps.h"
 #include "pipeline/network.h"
 #include "pipeline/polyps.h"
 
+enum {
+    LIST_BATCH = 8
+};
+
 struct Segmenter {
     int input_size;
+    Device device;
+
     Network *one_thread;
     Network *all_threads; /* NULL if no frame will have them */
+
+    Cards *cards; /* instead of those two */
+    sem_t cores;  /* Cards need more callers than there are cores. Only those who wait hold none. */
 };
 
 /* Held by the one frame, of whichever model, that has every core. */
 static pthread_mutex_t all_cores = PTHREAD_MUTEX_INITIALIZER;
 
-Segmenter *segmenter_create(const Model *model, const Device *device, SegmenterUse use)
+static Segmenter *create_on_cpu(const Model *model, const Device *device, bool interactive)
 {
-    imaging_start();
     Device narrow = *device;
     narrow.threads = 1;
     Segmenter *segmenter = xmalloc(sizeof *segmenter);
-    *segmenter = (Segmenter){model->input_size, network_create(model, &narrow)};
-    if (use == SEGMENTER_INTERACTIVE && device->threads > 1)
+    *segmenter = (Segmenter){model->input_size, *device, network_create(model, &narrow)};
+    if (interactive && device->threads > 1)
         segmenter->all_threads = network_create(model, device);
     return segmenter;
+}
+
+static Segmenter *create(const Model *model, const Device *device, Demand demand, bool interactive,
+                         Error *error)
+{
+    imaging_start();
+    if (!device_is_card(device))
+        return create_on_cpu(model, device, interactive);
+
+    Cards *cards = cards_create(model, device, demand, error);
+    if (cards) {
+        Segmenter *segmenter = xmalloc(sizeof *segmenter);
+        *segmenter = (Segmenter){model->input_size, *cards_first(cards), .cards = cards};
+        sem_init(&segmenter->cores, 0, device->threads);
+        return segmenter;
+    }
+    Device cpu;
+    if (!device->automatic || !device_open(&cpu, "cpu", device->precision, device->threads, error))
+        return NULL;
+    log_warning("using the CPU: no card can run this model");
+    return create_on_cpu(model, &cpu, interactive);
+}
+
+Segmenter *segmenter_for_list(const Model *model, const Device *device, size_t frames, Error *error)
+{
+    frames = max_size(frames, 1);
+    int batch = (int)min_size(frames, LIST_BATCH);
+    return create(model, device, (Demand){batch, batch, frames}, false, error);
+}
+
+Segmenter *segmenter_for_service(const Model *model, const Device *device, int largest_batch,
+                                 Error *error)
+{
+    return create(model, device, (Demand){1, largest_batch, SIZE_MAX}, true, error);
 }
 
 void segmenter_free(Segmenter *segmenter)
@@ -37,12 +83,46 @@ void segmenter_free(Segmenter *segmenter)
         return;
     network_free(segmenter->one_thread);
     network_free(segmenter->all_threads);
+    cards_free(segmenter->cards);
     free(segmenter);
+}
+
+const Device *segmenter_device(const Segmenter *segmenter)
+{
+    return &segmenter->device;
+}
+
+int segmenter_cards(const Segmenter *segmenter)
+{
+    return segmenter->cards ? cards_count(segmenter->cards) : 0;
+}
+
+int segmenter_callers(const Segmenter *segmenter)
+{
+    return segmenter->device.threads + (segmenter->cards ? cards_capacity(segmenter->cards) : 0);
+}
+
+bool segmenter_check(const Segmenter *segmenter, Error *error)
+{
+    return !segmenter->cards || cards_check(segmenter->cards, error);
 }
 
 bool segmenter_has_depth(const Segmenter *segmenter)
 {
-    return network_has_depth(segmenter->one_thread);
+    return segmenter->cards ? cards_have_depth(segmenter->cards)
+                            : network_has_depth(segmenter->one_thread);
+}
+
+static void take_core(Segmenter *segmenter)
+{
+    while (segmenter->cards && sem_wait(&segmenter->cores) != 0) /* a signal came */
+        continue;
+}
+
+static void return_core(Segmenter *segmenter)
+{
+    if (segmenter->cards)
+        sem_post(&segmenter->cores);
 }
 
 /* One frame on its way. */
@@ -52,6 +132,7 @@ typedef struct {
     Segmentation *result;
     Frame frame;
     Mask truth;
+    bool flat;
     double stage_start;
 } Passage;
 
@@ -102,12 +183,11 @@ static bool decode(Passage *passage, int input_size, Error *error)
     return ok;
 }
 
-static void read_logits(Passage *passage, const Turn *turn)
+static void read_logits(Passage *passage, const Map *logits)
 {
     const SegmentOptions *options = passage->options;
     Segmentation *result = passage->result;
-    Map logits = turn_output(turn, "logits");
-    Enlargement enlarged = enlargement_create(&logits, rect_size(result->field_of_view));
+    Enlargement enlarged = enlargement_create(logits, rect_size(result->field_of_view));
     polyps_find(&enlarged, options->threshold, options->min_area, result);
     end_stage(passage, STAGE_OUTLINE);
 
@@ -126,31 +206,52 @@ static void answer_for_flat_frame(const Passage *passage)
     warnings_add(&result->warnings, "the frame is all one colour, and shows nothing");
 }
 
-static void infer(Passage *passage, const Segmenter *segmenter)
+static void prepare(Passage *passage, Image *input)
+{
+    frame_resize(&passage->frame, passage->result->field_of_view, input);
+    passage->flat = image_is_flat(input, size_rect(input->size));
+    end_stage(passage, STAGE_PREPARE);
+}
+
+static void read_answer(Passage *passage, Answer answer)
 {
     Segmentation *result = passage->result;
+    end_stage(passage, STAGE_NETWORK);
+    if (passage->flat)
+        answer_for_flat_frame(passage);
+    else
+        read_logits(passage, &answer.logits);
+    if (passage->options->wanted & WANT_DEPTH)
+        result->depth = depth_map(&answer.depth, result->size, result->field_of_view);
+    end_stage(passage, STAGE_MAPS);
+}
+
+static void infer_on_cpu(Passage *passage, const Segmenter *segmenter)
+{
     bool alone =
         passage->options->alone && segmenter->all_threads && pthread_mutex_trylock(&all_cores) == 0;
     Turn turn = network_take_turn(alone ? segmenter->all_threads : segmenter->one_thread);
-    frame_resize(&passage->frame, result->field_of_view, &turn.input);
-    bool flat = image_is_flat(&turn.input, size_rect(turn.input.size));
-    end_stage(passage, STAGE_PREPARE);
-
+    prepare(passage, &turn.input);
     turn_run(&turn);
     if (alone)
         pthread_mutex_unlock(&all_cores);
-    end_stage(passage, STAGE_NETWORK);
-
-    if (flat)
-        answer_for_flat_frame(passage);
-    else
-        read_logits(passage, &turn);
-    if (passage->options->wanted & WANT_DEPTH) {
-        Map depths = turn_output(&turn, "depth");
-        result->depth = depth_map(&depths, result->size, result->field_of_view);
-    }
+    read_answer(passage, turn_answer(&turn));
     turn_end(&turn);
-    end_stage(passage, STAGE_MAPS);
+}
+
+static bool infer_on_cards(Passage *passage, Segmenter *segmenter, Error *error)
+{
+    Image input = image_create((Size){segmenter->input_size, segmenter->input_size});
+    prepare(passage, &input);
+    Question question = {&input, passage->options->wanted & WANT_DEPTH};
+    return_core(segmenter);
+    bool ok = cards_ask(segmenter->cards, &question, error);
+    take_core(segmenter);
+    if (ok)
+        read_answer(passage, question.answer);
+    answer_free(&question.answer);
+    image_free(&input);
+    return ok;
 }
 
 static bool score(Passage *passage, Error *error)
@@ -182,12 +283,16 @@ bool segmenter_run(Segmenter *segmenter, Bytes file, const SegmentOptions *optio
 {
     *result = (Segmentation){0};
     Passage passage = {file, options, result, .stage_start = clock_seconds()};
-    bool ok =
-        check_options(segmenter, options, error) && decode(&passage, segmenter->input_size, error);
-    if (ok)
-        infer(&passage, segmenter);
+    take_core(segmenter);
+    bool ok = segmenter_check(segmenter, error) && check_options(segmenter, options, error) &&
+              decode(&passage, segmenter->input_size, error);
+    if (ok && segmenter->cards)
+        ok = infer_on_cards(&passage, segmenter, error);
+    else if (ok)
+        infer_on_cpu(&passage, segmenter);
     ok = ok && (!options->ground_truth.data || score(&passage, error));
     ok = ok && (!(options->wanted & WANT_OVERLAY) || draw_overlay(&passage, error));
+    return_core(segmenter);
 
     mask_free(&passage.truth);
     frame_free(&passage.frame);

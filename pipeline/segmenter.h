@@ -12,14 +12,30 @@
 
 typedef struct Segmenter Segmenter;
 
-typedef enum {
-    SEGMENTER_BULK,        /* every frame runs on its caller's thread */
-    SEGMENTER_INTERACTIVE, /* also prepared to give a lone frame all of the device's threads */
-} SegmenterUse;
+/* Both compile and warm up, and on a card compare its answers with the CPU's. If that fails, the
+ * CPU stands in for an automatic device. The model must outlive the segmenter, and keep its weights
+ * meanwhile.
+ *
+ * This one is for a list of frames. A card gets one size of batch, so that nothing else has to be
+ * prepared, and no result depends on which frames happened to meet. */
+Segmenter *segmenter_for_list(const Model *model, const Device *device, size_t frames,
+                              Error *error);
 
-/* Compiles and warms up. The model must outlive the segmenter, and keep its weights meanwhile. */
-Segmenter *segmenter_create(const Model *model, const Device *device, SegmenterUse use);
+/* This one answers a lone frame as soon as it can: with all of the CPU's threads, or in a batch of
+ * one. `largest_batch` is at most MAX_BATCH. */
+Segmenter *segmenter_for_service(const Model *model, const Device *device, int largest_batch,
+                                 Error *error);
 void segmenter_free(Segmenter *segmenter);
+
+/* Where it runs: the CPU, or the first of its cards. */
+const Device *segmenter_device(const Segmenter *segmenter);
+int segmenter_cards(const Segmenter *segmenter);
+
+/* How many threads keep it busy: one for each core, and one for each frame that its cards hold. */
+int segmenter_callers(const Segmenter *segmenter);
+
+/* Fails for good once a card has. */
+bool segmenter_check(const Segmenter *segmenter, Error *error);
 
 bool segmenter_has_depth(const Segmenter *segmenter);
 
@@ -44,7 +60,8 @@ typedef struct {
 
 /* Any number of threads may call this at once. It fails as the readers of imaging/format.h do, with
  * "ground truth: " before what concerns that file, or with ERROR_USAGE for a threshold out of range
- * or for depth from a model that has none. On failure the result is zeroed. */
+ * or for depth from a model that has none, or as segmenter_check() does. On failure the result is
+ * zeroed. */
 bool segmenter_run(Segmenter *segmenter, Bytes file, const SegmentOptions *options,
                    Segmentation *result, Error *error);
 

@@ -16,7 +16,7 @@ enum {
     MIN_BYTE_BUDGET = 16 << 20,
     CONNECTION_MEMORY = 64 << 10, /* for the head, and for each read of the body */
     MAX_CONNECTIONS = 4096,
-    WORKERS_PER_HTTP_THREAD = 8,
+    CORES_PER_HTTP_THREAD = 8,
     MAX_PEM_SIZE = 1 << 20,
     LAST_REPLIES_MICROSECONDS = 100000,
 };
@@ -98,7 +98,7 @@ static struct MHD_Daemon *start_daemon(Server *server)
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, server->listener.socket},
         {MHD_OPTION_THREAD_POOL_SIZE,
-         (intptr_t)divide_up(site->settings.workers, WORKERS_PER_HTTP_THREAD)},
+         (intptr_t)divide_up(site->settings.cores, CORES_PER_HTTP_THREAD)},
         {MHD_OPTION_CONNECTION_LIMIT, connection_limit()},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY},
         {MHD_OPTION_CONNECTION_TIMEOUT, (intptr_t)ceil(site_idle_seconds(site))},
@@ -112,12 +112,12 @@ static struct MHD_Daemon *start_daemon(Server *server)
                             site, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
 }
 
-bool server_start(Server *server, const Route *routes, void *context, Error *error)
+bool server_start(Server *server, const Route *routes, void *context, int workers, Error *error)
 {
     Site *site = &server->site;
     site->routes = routes;
     site->context = context;
-    site->workers = workers_start(site->settings.workers, site->settings.queue);
+    site->workers = workers_start(workers, site->settings.queue);
     site->watchdog = watchdog_start();
     if (!site->workers || !site->watchdog)
         return failure(error, ERROR_SYSTEM, "cannot start the server's threads");

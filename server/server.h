@@ -14,7 +14,7 @@ typedef struct {
     const char *tls_cert, *tls_key; /* PEM files; NULL for plain HTTP */
     Access access;
 
-    int workers;
+    int cores;
     int queue; /* how many requests may wait for a worker */
     size_t max_body;
     double timeout; /* for a client that makes no headway, or a request that gets no worker */
@@ -26,7 +26,7 @@ typedef struct Server Server;
 Server *server_open(const ServerSettings *settings, Error *error);
 
 /* Serves on threads of its own. Every handler gets the context. */
-bool server_start(Server *server, const Route *routes, void *context, Error *error);
+bool server_start(Server *server, const Route *routes, void *context, int workers, Error *error);
 
 const char *server_url(const Server *server);
 

@@ -1,4 +1,4 @@
-/* A thread for each core, behind a bounded queue. */
+/* Threads behind a bounded queue. */
 #pragma once
 
 #include <stdbool.h>

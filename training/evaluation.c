@@ -271,21 +271,27 @@ bool evaluation_run(const Sample *samples, size_t count, const EvaluationOptions
     *evaluation = (Evaluation){xcalloc(count, sizeof(SampleScores)), count};
     Scoring scoring = {samples, options, evaluation->samples, xcalloc(count, sizeof(char *)),
                        PTHREAD_MUTEX_INITIALIZER};
-    parallel_for(options->threads, count, score_and_count, &scoring);
+    const Segmenter *segmenter = options->segmenter;
+    parallel_for(segmenter ? segmenter_callers(segmenter) : options->threads, count,
+                 score_and_count, &scoring);
     if (has_graded_prediction(evaluation))
         parallel_for(options->threads, count, rescore_faint_map, &scoring);
 
+    bool healthy = !segmenter || segmenter_check(segmenter, error);
     size_t failed = 0;
     for (size_t i = 0; i < count; i++) {
         evaluation->masks += evaluation->samples[i].has_mask;
         evaluation->depths += evaluation->samples[i].has_depth;
         if (scoring.failures[i]) {
-            problems_add(problems, "%s", scoring.failures[i]);
+            if (healthy) /* otherwise the frames are not to blame */
+                problems_add(problems, "%s", scoring.failures[i]);
             free(scoring.failures[i]);
             failed++;
         }
     }
     free(scoring.failures);
+    if (!healthy)
+        return false;
     if (failed > 0)
         return failure(error, ERROR_INVALID, "%zu of %zu frames could not be scored", failed,
                        count);

@@ -31,7 +31,7 @@ typedef struct {
     Segmenter *segmenter;          /* NULL to score `predictions` instead */
     const Prediction *predictions; /* one for each sample */
     SegmentOptions segment;        /* start from SEGMENT_DEFAULTS */
-    int threads;
+    int threads;                   /* for predictions; a segmenter has its own */
 
     /* Optional. Called after each sample, by one thread at a time. */
     void (*on_progress)(void *context, size_t done);

@@ -29,11 +29,13 @@ bool validation_score(const Validation *validation, const Model *model, const De
 {
     Device at_precision = *device;
     at_precision.precision = precision;
+    at_precision.any_card = false; /* a run keeps to its own */
     EvaluationOptions options = {
-        .segmenter = segmenter_create(model, &at_precision, SEGMENTER_BULK),
+        .segmenter = segmenter_for_list(model, &at_precision, validation->count, error),
         .segment = SEGMENT_DEFAULTS,
-        .threads = device->threads,
     };
+    if (!options.segmenter)
+        return false;
     options.segment.foreground = validation->foreground;
 
     Evaluation evaluation;

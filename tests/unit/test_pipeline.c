@@ -119,7 +119,7 @@ static int open_model(void **state)
     Error error;
     assert_true(device_open(&device, "cpu", PRECISION_FP32, 2, &error));
     model = model_create(architecture_find("polyp-fast", &error), 64, 1);
-    segmenter = segmenter_create(model, &device, SEGMENTER_INTERACTIVE);
+    segmenter = segmenter_for_service(model, &device, 1, &error);
     return 0;
 }
 
