@@ -18,7 +18,8 @@ static int count_cards(Error *error)
     cudaError_t status = cudaGetDeviceCount(&count);
     if (status == cudaSuccess)
         return min_int(count, MAX_CARDS);
-    error_set(error, ERROR_UNSUPPORTED, "%s", cudaGetErrorString(status));
+    error_set(error, status == cudaErrorNoDevice ? ERROR_NOT_FOUND : ERROR_UNSUPPORTED, "%s",
+              cudaGetErrorString(status));
     return 0;
 }
 

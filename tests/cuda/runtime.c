@@ -281,19 +281,30 @@ typedef struct {
     void *to;
     const void *from;
     size_t size;
+    bool corrupts;
 } Copy;
 
 static void run_copy(const void *arguments)
 {
     const Copy *copy = arguments;
     memcpy(copy->to, copy->from, copy->size);
+    if (copy->corrupts)
+        ((float *)copy->to)[copy->size / sizeof(float) - 1] *= -1;
+}
+
+static bool corrupts_results(cudaStream_t stream)
+{
+    const char *least = getenv("STAND_IN_CORRUPT");
+    return least && stream->queue.bytes_sent >= strtoull(least, NULL, 10) &&
+           current_card == list_cards((int[MAX_CARDS]){0}) - 1;
 }
 
 cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind,
                             cudaStream_t stream)
 {
     bool sends = kind == cudaMemcpyHostToDevice;
-    Copy copy = {sends ? ON_CARD(dst) : dst, sends ? src : ON_CARD(src), count};
+    Copy copy = {sends ? ON_CARD(dst) : dst, sends ? src : ON_CARD(src), count,
+                 .corrupts = !sends && corrupts_results(stream)};
     if (!lies_in_region(sends ? copy.to : copy.from, count, current_card))
         shim_abort("a copy reaches outside this card's allocation");
     if (capturing && !lies_in_region(sends ? copy.from : copy.to, count, -1))

@@ -3,6 +3,8 @@
  * recording forbids ends the process.
  *
  *     STAND_IN_CARDS=90,75    the cards' capabilities; one H100 by default, and none if it is empty
+ *     STAND_IN_CORRUPT=BYTES  the last card negates the last value of each output, in a run that
+ *                             sends it at least that much
  *     STAND_IN_FAULT=PATH     from when that file exists, every card reports an illegal address
  *     STAND_IN_MEMORY=BYTES   what each card has
  *     STAND_IN_TRACE=PATH     gets a line for each replay: the card, its steps, and the bytes sent
