@@ -67,7 +67,7 @@ test:
 	@$(MAKE) test-unit
 	POLYPD=$(BUILD)/polypd $(PYTHON) -m pytest
 
-test-programs: all $(UNIT_TESTS) $(TEST_TOOLS) $(STAND_IN)
+test-programs: all $(UNIT_TESTS) $(TEST_TOOLS) $(STAND_IN) $(PLAN_ENGINES)
 
 test-unit: $(UNIT_TESTS) $(STAND_IN)
 	@set -e; for test in $(UNIT_TESTS); do POLYPD_CUDA_LIBRARY=$(STAND_IN) $$test; done

@@ -23,6 +23,8 @@ typedef struct {
     pthread_mutex_t lock;
     cudaStream_t stream; /* for copies, under the lock */
     struct cublasLtContext *cublas;
+    struct cudnnContext *cudnn;
+    void *description; /* cuDNN's, in place of its handle, to plan for a card that is not there */
 
     atomic_flag failing;
     atomic_bool failed;

@@ -33,6 +33,7 @@ cuda-if-possible:
 	    { rm -f $(BUILD)/libpolypd-cuda.so; echo "The CUDA back end does not build: see docs/gpu.md"; }
 
 CUDA_PLUGIN := $(if $(HAS_CUDA),$(BUILD)/libpolypd-cuda.so)
+PLAN_ENGINES := $(if $(HAS_CUDA),$(BUILD)/plan_engines)
 STAND_IN := $(if $(HAS_CUDA),$(BUILD)/libpolypd-stand-in.so)
 
 # The newest also goes in as PTX, which the driver compiles for later cards.
@@ -54,12 +55,12 @@ $(BUILD)/cuda/%.cu.o: %.cu
 
 $(BUILD)/libpolypd-cuda.so: $(patsubst %,$(BUILD)/cuda/%.o,$(CUDA_SOURCES) $(CUDA_KERNELS))
 	@echo "LD $@"
-	$(QUIET)$(CC) -shared $(CFLAGS) $(LDFLAGS) $^ $(call cuda_link,cublasLt cudart) \
+	$(QUIET)$(CC) -shared $(CFLAGS) $(LDFLAGS) $^ $(call cuda_link,cudnn cublasLt cudart) \
 	    -lstdc++ -lm -o $@
 
 # For the tests: the same source as C for the host, with stand-ins for NVIDIA's libraries.
 STAND_IN_FLAGS = $(CUDA_FLAGS) -include tests/cuda/shim.h -fno-strict-aliasing -x c
-STAND_IN_SOURCES := $(CUDA_SOURCES) $(CUDA_KERNELS) $(wildcard tests/cuda/*.c)
+STAND_IN_SOURCES := $(filter-out %/parts.c,$(CUDA_SOURCES)) $(CUDA_KERNELS) $(wildcard tests/cuda/*.c)
 
 $(BUILD)/stand-in/%.o: %
 	$(call compile,$(STAND_IN_FLAGS))
@@ -67,3 +68,10 @@ $(BUILD)/stand-in/%.o: %
 $(BUILD)/libpolypd-stand-in.so: $(STAND_IN_SOURCES:%=$(BUILD)/stand-in/%.o)
 	@echo "LD $@"
 	$(QUIET)$(CC) -shared $(CFLAGS) $(LDFLAGS) $^ -lm -o $@
+
+# The same again as a program, but with the real cuDNN, which plans without a card.
+PLAN_ENGINES_SOURCES := $(filter-out tests/cuda/cudnn%,$(STAND_IN_SOURCES)) \
+                        inference/cuda/libraries/parts.c tests/cuda/tools/plan_engines.c
+
+$(BUILD)/plan_engines: $(PLAN_ENGINES_SOURCES:%=$(BUILD)/stand-in/%.o) $(BUILD)/libpolypd.a
+	$(call link,$(call cuda_link,cudnn))

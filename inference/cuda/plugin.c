@@ -53,6 +53,8 @@ static const KernelSet *open_card(int index, Error *error)
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static Card cards[MAX_CARDS];
 
+    if (!libraries_check(error))
+        return NULL;
     int count = count_cards(error);
     if (index >= count) {
         if (count > 0)
@@ -68,8 +70,21 @@ static const KernelSet *open_card(int index, Error *error)
     return card_check(card, error) ? &card->kernels : NULL;
 }
 
+static char *describe_card(int index, Error *error)
+{
+    Card *card = (Card *)open_card(index, error);
+    if (!card)
+        return NULL;
+    card_enter(card);
+    char *json = libraries_describe_card(card, error);
+    card_leave(card);
+    return json;
+}
+
 __attribute__((visibility("default"))) const CudaPlugin polypd_cuda = {
     .release = POLYPD_VERSION,
     .count_cards = count_cards,
     .open_card = open_card,
+    .read_versions = libraries_read_versions,
+    .describe_card = describe_card,
 };

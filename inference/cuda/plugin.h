@@ -8,6 +8,13 @@
 #define CUDA_PLUGIN_FILE "libpolypd-cuda.so"
 #define CUDA_PLUGIN_SYMBOL "polypd_cuda"
 
+typedef char VersionText[32];
+
+typedef struct {
+    VersionText driver; /* the newest CUDA that it runs, or "none" */
+    VersionText runtime, cudnn, cublas;
+} CudaVersions;
+
 typedef struct {
     const char *release; /* first, in every release */
 
@@ -16,4 +23,10 @@ typedef struct {
 
     /* A card stays open until the process ends. */
     const KernelSet *(*open_card)(int index, Error *error);
+
+    /* Needs no card. Fails if cuDNN is incomplete or too old. */
+    bool (*read_versions)(CudaVersions *versions, Error *error);
+
+    /* The JSON from which cuDNN can plan for this card without it. The caller frees it. */
+    char *(*describe_card)(int index, Error *error);
 } CudaPlugin;

@@ -106,6 +106,17 @@ cudaError_t cudaSetDevice(int device)
     return cudaSuccess;
 }
 
+cudaError_t cudaDriverGetVersion(int *driverVersion)
+{
+    *driverVersion = CUDART_VERSION;
+    return cudaSuccess;
+}
+
+cudaError_t cudaRuntimeGetVersion(int *runtimeVersion)
+{
+    return cudaDriverGetVersion(runtimeVersion);
+}
+
 cudaError_t cudaGetDevice(int *device)
 {
     *device = current_card;

@@ -48,9 +48,30 @@ static Node *convolution(const OpCase *test, Node *const in[])
     return op_convolution(in[0], in[1], in[2], stride, padding);
 }
 
+static Node *rectified(const OpCase *test, Node *const in[])
+{
+    return op_relu(convolution(test, in));
+}
+
+/* Where the input is added back, its two gradients meet in a fused addition too. */
+static Node *residual(const OpCase *test, Node *const in[])
+{
+    return op_add(convolution(test, in), in[0]);
+}
+
+static Node *merged(const OpCase *test, Node *const in[])
+{
+    return op_relu(op_add(convolution(test, in), in[3]));
+}
+
 static Node *matmul(const OpCase *test, Node *const in[])
 {
     return op_matmul(in[0], in[1], test->a);
+}
+
+static Node *residual_matmul(const OpCase *test, Node *const in[])
+{
+    return op_add(matmul(test, in), in[0]);
 }
 
 static Node *training_norm(const OpCase *test, Node *const in[])
@@ -91,6 +112,7 @@ static Node *adamw(const OpCase *test, Node *const in[])
 /* clang-format off */
 #define SMALL {2, 3, 5, 7}
 #define LARGE {3, 11, 13, 37}
+#define EIGHTS {2, 5, 3, 8}
 #define SCALAR {1, 1, 1, 1}
 
 const OpCase op_cases[] = {
@@ -161,6 +183,18 @@ const OpCase op_cases[] = {
     {"A B", matmul, {LARGE, {3, 1, 37, 21}}, MATMUL_AB},
     {"A B^T", matmul, {{1, 3, 2, 9}, {1, 1, 35, 9}}, MATMUL_A_BT},
     {"A^T B", matmul, {{2, 35, 31, 9}, {2, 35, 31, 33}}, MATMUL_AT_B},
+
+    /* Channels in eights, which a card gives to its libraries, and keeps in 16 bits. */
+    {"in eights: 1x1 and ReLU", rectified, {EIGHTS, {1, 1, 8, 24}}, 1, 0},
+    {"in eights: 1x1, residual", residual, {EIGHTS, {1, 1, 8, 8}, {1, 1, 1, 8}}, 1, 0},
+    {"in eights: 1x1, merged", merged, {EIGHTS, {1, 1, 8, 16}, {1, 1, 1, 16}, {2, 5, 3, 16}}, 1, 0},
+    {"in eights: 1x1, strided", convolution, {EIGHTS, {1, 1, 8, 16}, {1, 1, 1, 16}}, 2, 0},
+    {"in eights: 4x2 and ReLU", rectified, {EIGHTS, {4, 2, 8, 16}}, 2, 1},
+    {"in eights: 3x3, residual", residual, {EIGHTS, {3, 3, 8, 8}}, 1, 1},
+    {"in eights: 3x3, merged", merged, {EIGHTS, {3, 3, 8, 16}, {1, 1, 1, 16}, {2, 5, 3, 16}}, 1, 1},
+    {"in eights: A B", matmul, {EIGHTS, {2, 1, 8, 24}}, MATMUL_AB},
+    {"in eights: A B^T, residual", residual_matmul, {EIGHTS, {2, 1, 8, 8}}, MATMUL_A_BT},
+    {"in eights: A^T B", matmul, {EIGHTS, {2, 5, 3, 16}}, MATMUL_AT_B},
 
     {"norm", training_norm, {{3, 17, 19, 21}, {1, 1, 2, 21}}, false},
     {"norm and ReLU", training_norm, {SMALL, {1, 1, 2, 7}}, true},

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #include <cmocka.h>
 
@@ -16,7 +17,8 @@ enum {
     WITH_FP16,
 };
 
-static int count_faults_on(int card, Precision precision, Rounding rounding)
+/* Of the cases whose names start with the prefix. */
+static int count_faults_on(int card, Precision precision, Rounding rounding, const char *prefix)
 {
     Error error;
     const CudaPlugin *cuda = cuda_load(&error);
@@ -26,27 +28,44 @@ static int count_faults_on(int card, Precision precision, Rounding rounding)
 
     Twins twins = {{kernels, precision, 1}, {kernels, precision, 1, .unrecorded = true}};
     int faults = 0;
-    for (const OpCase *test = op_cases; test->name; test++)
-        faults += count_wrong_results(test, rounding, &twins, 1);
+    for (const OpCase *test = op_cases; test->name; test++) {
+        if (strncmp(test->name, prefix, strlen(prefix)) == 0)
+            faults += count_wrong_results(test, rounding, &twins, 1);
+    }
     return faults;
 }
 
 static void kernels_match_references_in_fp32(void **unused)
 {
     (void)unused;
-    assert_int_equal(count_faults_on(WITH_BF16, PRECISION_FP32, ROUNDS_NOTHING), 0);
+    assert_int_equal(count_faults_on(WITH_BF16, PRECISION_FP32, ROUNDS_NOTHING, ""), 0);
 }
 
 static void kernels_match_references_in_bf16(void **unused)
 {
     (void)unused;
-    assert_int_equal(count_faults_on(WITH_BF16, PRECISION_BF16, ROUNDS_TENSORS), 0);
+    assert_int_equal(count_faults_on(WITH_BF16, PRECISION_BF16, ROUNDS_TENSORS, ""), 0);
 }
 
 static void kernels_match_references_in_fp16(void **unused)
 {
     (void)unused;
-    assert_int_equal(count_faults_on(WITH_FP16, PRECISION_BF16, ROUNDS_TENSORS), 0);
+    assert_int_equal(count_faults_on(WITH_FP16, PRECISION_BF16, ROUNDS_TENSORS, ""), 0);
+}
+
+static void what_a_library_refuses_is_done_another_way(void **unused)
+{
+    (void)unused;
+    static const char *const refusals[] = {"first-choices", "products,fusions",
+                                           "products,convolutions"};
+    int faults = 0;
+    for (size_t i = 0; i < COUNT_OF(refusals); i++) {
+        setenv("STAND_IN_REFUSE", refusals[i], true);
+        faults += count_faults_on(WITH_BF16, PRECISION_FP32, ROUNDS_NOTHING, "in eights");
+        faults += count_faults_on(WITH_BF16, PRECISION_BF16, ROUNDS_TENSORS, "in eights");
+    }
+    unsetenv("STAND_IN_REFUSE");
+    assert_int_equal(faults, 0);
 }
 
 int main(void)
@@ -61,6 +80,7 @@ int main(void)
         cmocka_unit_test(kernels_match_references_in_fp32),
         cmocka_unit_test(kernels_match_references_in_bf16),
         cmocka_unit_test(kernels_match_references_in_fp16),
+        cmocka_unit_test(what_a_library_refuses_is_done_another_way),
     };
     return cmocka_run_group_tests_name("cuda ops", tests, NULL, NULL);
 }

@@ -1,0 +1,147 @@
+#include "inference/cuda/libraries/engine.h"
+
+#include "inference/cuda/libraries/libraries.h"
+
+cudnnStatus_t engine_enqueue(const Engine *engine, const Card *card, cudaStream_t stream,
+                             void *const addresses[SLOTS], void *workspace)
+{
+    int64_t ids[SLOTS], count = 0;
+    void *bound[SLOTS];
+    for (Slot slot = SLOT_FIRST; slot < SLOTS; slot++) {
+        if (layer_shape(engine->layer, slot).n > 0) {
+            ids[count] = slot;
+            bound[count++] = addresses[slot];
+        }
+    }
+
+    Pool pool = {.status = cudnnSetStream(card->cudnn, stream)};
+    Descriptor pack = descriptor_create(&pool, CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
+    descriptor_set(&pool, pack, CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64, count, ids);
+    descriptor_set(&pool, pack, CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, count,
+                   bound);
+    descriptor_set(&pool, pack, CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, 1,
+                   &workspace);
+    descriptor_finalize(&pool, pack);
+    cudnnStatus_t status =
+        pool_is_sound(&pool) ? cudnnBackendExecute(card->cudnn, engine->plan, pack) : pool.status;
+    pool_free(&pool);
+
+    /* The handle outlives the workspace's stream. */
+    cudnnSetStream(card->cudnn, card->stream);
+    return status;
+}
+
+/* Even a finalized plan can refuse to launch, so it is tried once on memory of its own. */
+static bool launches(const Engine *engine, Card *card)
+{
+    void *addresses[SLOTS] = {0}, *workspace = card_allocate(card, engine->workspace);
+    for (Slot slot = SLOT_FIRST; slot < SLOTS; slot++) {
+        size_t count = shape_size(layer_shape(engine->layer, slot));
+        addresses[slot] = card_allocate(card, count * element_size(engine->layer.type));
+    }
+    bool launched = !card->failed && engine_enqueue(engine, card, card->stream, addresses,
+                                                    workspace) == CUDNN_STATUS_SUCCESS;
+    CUDA(card, cudaStreamSynchronize(card->stream));
+    for (Slot slot = SLOT_FIRST; slot < SLOTS; slot++)
+        cudaFree(addresses[slot]);
+    cudaFree(workspace);
+    return launched;
+}
+
+static bool spoils_results(cudnnBackendNumericalNote_t note, ElementType type)
+{
+    return note == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC ||
+           note == CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS ||
+           note == CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION ||
+           (note == CUDNN_NUMERICAL_NOTE_TENSOR_CORE && type == TYPE_FLOAT);
+}
+
+/* Engines that are compiled at run time are passed over too: each would delay the start. */
+static bool has_good_notes(Pool *pool, Descriptor configuration, ElementType type)
+{
+    Descriptor engine = descriptor_create(pool, CUDNN_BACKEND_ENGINE_DESCRIPTOR);
+    descriptor_get(pool, configuration, CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR,
+                   1, &engine);
+
+    cudnnBackendNumericalNote_t numerics[CUDNN_NUMERICAL_NOTE_TYPE_COUNT];
+    int64_t count = descriptor_get(pool, engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE,
+                                   CUDNN_TYPE_NUMERICAL_NOTE, COUNT_OF(numerics), numerics);
+    for (int64_t i = 0; i < count; i++) {
+        if (spoils_results(numerics[i], type))
+            return false;
+    }
+
+    cudnnBackendBehaviorNote_t behaviours[CUDNN_BEHAVIOR_NOTE_TYPE_COUNT];
+    count = descriptor_get(pool, engine, CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE,
+                           COUNT_OF(behaviours), behaviours);
+    for (int64_t i = 0; i < count; i++) {
+        if (behaviours[i] == CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION)
+            return false;
+    }
+    return pool_is_sound(pool);
+}
+
+static bool try_configuration(Engine *engine, Card *card, Descriptor configuration)
+{
+    Pool *pool = &engine->pool;
+    pool->status = CUDNN_STATUS_SUCCESS; /* whatever became of the one before */
+    if (!has_good_notes(pool, configuration, engine->layer.type))
+        return false;
+
+    Descriptor plan = descriptor_create(pool, CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
+    name_handle(card, pool, plan, CUDNN_ATTR_EXECUTION_PLAN_HANDLE);
+    descriptor_link(pool, plan, CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, configuration);
+    engine->plan = descriptor_finalize(pool, plan);
+    int64_t workspace = 0;
+    descriptor_get(pool, plan, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1,
+                   &workspace);
+    engine->workspace = workspace;
+    return pool_is_sound(pool) && workspace <= MAX_WORKSPACE &&
+           (!card->cudnn || launches(engine, card));
+}
+
+static bool try_heuristics(Engine *engine, Card *card, Descriptor graph,
+                           cudnnBackendHeurMode_t mode)
+{
+    Pool *pool = &engine->pool;
+    pool->status = CUDNN_STATUS_SUCCESS;
+    Descriptor offer = descriptor_create(pool, CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
+    descriptor_link(pool, offer, CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph);
+    descriptor_set(pool, offer, CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, 1, &mode);
+    if (!card->cudnn)
+        descriptor_link(pool, offer, CUDNN_ATTR_ENGINEHEUR_DEVICEPROP, card->description);
+    descriptor_finalize(pool, offer);
+
+    int64_t count = descriptor_get(pool, offer, CUDNN_ATTR_ENGINEHEUR_RESULTS,
+                                   CUDNN_TYPE_BACKEND_DESCRIPTOR, 0, NULL);
+    if (count == 0)
+        return false;
+    Descriptor *configurations = xcalloc(count, sizeof *configurations);
+    for (int64_t i = 0; i < count; i++)
+        configurations[i] = descriptor_create(pool, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
+    count = descriptor_get(pool, offer, CUDNN_ATTR_ENGINEHEUR_RESULTS,
+                           CUDNN_TYPE_BACKEND_DESCRIPTOR, count, configurations);
+
+    bool found = false;
+    for (int64_t i = 0; i < count && !found && !card->failed; i++)
+        found = try_configuration(engine, card, configurations[i]);
+    free(configurations);
+    return found;
+}
+
+bool engine_find(Engine *engine, Layer layer, Card *card)
+{
+    *engine = (Engine){layer};
+    Descriptor graph = layer_describe(layer, card, &engine->pool);
+    bool found = pool_is_sound(&engine->pool) &&
+                 (try_heuristics(engine, card, graph, CUDNN_HEUR_MODE_A) ||
+                  try_heuristics(engine, card, graph, CUDNN_HEUR_MODE_FALLBACK));
+    if (!found)
+        engine_free(engine);
+    return found;
+}
+
+void engine_free(Engine *engine)
+{
+    pool_free(&engine->pool);
+}

@@ -1,0 +1,42 @@
+/* A stand-in for cuDNN's graph API. A descriptor is a list of attributes, and all that is computed
+ * follows from those and the variant pack, so a wrong stride or binding gives wrong numbers. */
+#pragma once
+
+#include <cudnn_graph.h>
+
+#include "tests/cuda/tensors.h"
+
+typedef struct {
+    cudnnBackendAttributeName_t name;
+    int64_t count;
+    void *values;
+} Attribute;
+
+typedef struct {
+    cudnnBackendDescriptorType_t kind;
+    Attribute *attributes;
+    size_t count;
+    bool finalized;
+} Record;
+
+/* NULL if it was never set. */
+const Attribute *record_find(const Record *record, cudnnBackendAttributeName_t name);
+
+/* Ends the process if it was never set. */
+const void *record_values(const Record *record, cudnnBackendAttributeName_t name);
+
+#define VALUE(Type, record, name) (*(Type const *)record_values(record, CUDNN_ATTR_##name))
+#define LINKED(record, name) VALUE(const Record *, record, name)
+
+/* cudnn_graphs.c */
+
+typedef enum {
+    GRAPH_MALFORMED,
+    GRAPH_UNSUPPORTED, /* or only by engines that are compiled at run time */
+    GRAPH_PLAIN,
+    GRAPH_FUSED,
+} Verdict;
+
+Verdict graph_judge(const Record *graph);
+bool graph_is_fp32(const Record *graph);
+void graph_enqueue(const Record *graph, const Record *pack, size_t workspace, cudaStream_t stream);
