@@ -13,7 +13,7 @@
 enum {
     MAX_THREADS = 1024,
     LANES = 32,
-    STACK_SIZE = 64 << 10,
+    STACK_SIZE = (64 << 10) + 320, /* or the tops of all stacks would share a set of the cache */
     MAX_SHARED_ARRAYS = 8,
     MAX_SHARED_BYTES = 48 << 10,
 };
@@ -26,9 +26,12 @@ typedef enum {
 } ThreadState;
 
 typedef struct {
-    ucontext_t context;
+    void *resumption[5]; /* as __builtin_setjmp() wants it */
+    bool has_run;
     const void *stack;
     size_t stack_size;
+    void *fake_stack; /* AddressSanitizer's */
+    ucontext_t start;
 } Fiber;
 
 typedef struct {
@@ -63,24 +66,39 @@ void shim_abort(const char *format, ...)
     abort();
 }
 
+static void note_departure(Fiber *self, const Fiber *next)
+{
+#ifdef __SANITIZE_ADDRESS__
+    __sanitizer_start_switch_fiber(&self->fake_stack, next->stack, next->stack_size);
+#endif
+    (void)self, (void)next;
+}
+
 static void note_arrival(void)
 {
 #ifdef __SANITIZE_ADDRESS__
-    bool on_fiber = running != &scheduler;
-    __sanitizer_finish_switch_fiber(NULL, on_fiber ? &scheduler.stack : NULL,
-                                    on_fiber ? &scheduler.stack_size : NULL);
+    bool from_scheduler = running != &scheduler;
+    __sanitizer_finish_switch_fiber(running->fake_stack, from_scheduler ? &scheduler.stack : NULL,
+                                    from_scheduler ? &scheduler.stack_size : NULL);
 #endif
 }
 
-static void switch_to(Fiber *next)
+/* A context only starts a fiber, since each switch of contexts costs a system call. */
+__attribute__((noinline, no_sanitize_address)) static void enter(Fiber *fiber)
+{
+    if (fiber->has_run)
+        __builtin_longjmp(fiber->resumption, 1);
+    setcontext(&fiber->start);
+}
+
+__attribute__((noinline, no_sanitize_address)) static void switch_to(Fiber *next)
 {
     Fiber *self = running;
     running = next;
-#ifdef __SANITIZE_ADDRESS__
-    void *fake_stack;
-    __sanitizer_start_switch_fiber(&fake_stack, next->stack, next->stack_size);
-#endif
-    swapcontext(&self->context, &next->context);
+    self->has_run = true;
+    note_departure(self, next);
+    if (!__builtin_setjmp(self->resumption))
+        enter(next);
     note_arrival();
 }
 
@@ -99,10 +117,10 @@ static void start_threads(void)
 
 static void create_fiber(Fiber *fiber)
 {
-    getcontext(&fiber->context);
-    fiber->stack = fiber->context.uc_stack.ss_sp = xmalloc(STACK_SIZE);
-    fiber->stack_size = fiber->context.uc_stack.ss_size = STACK_SIZE;
-    makecontext(&fiber->context, start_threads, 0);
+    getcontext(&fiber->start);
+    fiber->stack = fiber->start.uc_stack.ss_sp = xmalloc(STACK_SIZE);
+    fiber->stack_size = fiber->start.uc_stack.ss_size = STACK_SIZE;
+    makecontext(&fiber->start, start_threads, 0);
     idle[idle_count++] = fiber;
 }
 

@@ -145,7 +145,7 @@ static Interpreter interpret(Trial trial, State *state)
 }
 
 /* Returns all the outputs, one after another. */
-static float *run_plan(Trial trial, const Device *device, size_t *count)
+static float *run_plan(Trial trial, const Device *device, int runs, size_t *count)
 {
     State state = {0};
     Graph *graph = build_case(trial, &state);
@@ -156,9 +156,8 @@ static float *run_plan(Trial trial, const Device *device, size_t *count)
         if (node->op == &input_op)
             fill(workspace_input(workspace, node->name), node, trial);
     }
-    if (!trial.test->writes_state) /* a second run must not see what the first left behind */
+    for (int run = 0; run < runs; run++)
         workspace_run(workspace);
-    workspace_run(workspace);
 
     float *outputs = NULL;
     *count = 0;
@@ -180,8 +179,9 @@ static int count_faults(Trial trial, const Twins *twins, const Interpreter *expe
     char *label = xasprintf("%s (%s, %s, %s)", trial.test->name, setting_names[trial.setting],
                             device_kernels(device), precision_names[device->precision]);
     size_t count;
-    float *first = run_plan(trial, device, &count),
-          *second = run_plan(trial, &twins->second, &count);
+    /* One twin runs twice, and must not see what its first run left behind. */
+    float *first = run_plan(trial, device, 1, &count);
+    float *second = run_plan(trial, &twins->second, trial.test->writes_state ? 1 : 2, &count);
 
     int faults = 0;
     Error error;
