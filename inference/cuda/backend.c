@@ -23,6 +23,8 @@ typedef struct {
 
 static void cuda_lower(Graph *graph, const Device *device)
 {
+    graph_fuse_gates(graph);
+    graph_gather_optimizer(graph);
     graph_chain(graph);
     if (device->precision == PRECISION_BF16)
         graph_store_maps_as(graph, card_of(device)->half);
@@ -32,7 +34,7 @@ static void *cuda_compile(const Plan *plan)
 {
     Card *card = card_of(&plan->device);
     card_enter(card);
-    Program *program = program_create(plan->graph, card);
+    Program *program = program_create(plan->graph, &plan->layout, card);
     card_leave(card);
     return program;
 }
@@ -86,6 +88,7 @@ static void enqueue_stage(const Instance *instance, const Stage *stage, const Ke
         .stream = instance->stream,
         .out = view_of(instance, stage->node),
         .scratch = instance->scratch,
+        .memory = {stage->program->leaves, instance->tensors},
     };
     for (int k = 0; k < MAX_INPUTS; k++)
         call.in[k] = view_of(instance, stage->node->inputs[k]);

@@ -21,6 +21,9 @@ typedef struct {
     void *setup;    /* left by the kernel's prepare() */
     size_t scratch; /* bytes, as reserved below */
     bool declined;  /* by prepare(), which passes the node on to the next kernel */
+
+    Node *const *row; /* ends in `node`, and is longer only for a kernel that continues() */
+    size_t row_length;
 } Stage;
 
 /* Memory on the card that lives as long as the plan. With `contents`, it starts as a copy. */
@@ -28,6 +31,9 @@ void *stage_allocate(const Stage *stage, const void *contents, size_t size);
 
 /* Where the card keeps a constant or a tensor of state. */
 View stage_leaf(const Stage *stage, const Node *leaf);
+
+/* Where any node's value lies, for a table that serves all workspaces. */
+Spot stage_spot(const Stage *stage, const Node *node);
 
 /* Reserves memory for the length of each call, and returns its offset in the call's scratch. */
 size_t stage_reserve(Stage *stage, size_t size);
@@ -40,6 +46,7 @@ typedef struct {
     cudaStream_t stream;
     View in[MAX_INPUTS], out;
     char *scratch;
+    Memory memory;
 } Call;
 
 typedef struct {
@@ -48,6 +55,9 @@ typedef struct {
     void (*prepare)(Stage *stage);     /* optional */
     bool (*accepts)(const Node *node); /* optional: by default, every node of the op */
     void (*release)(void *setup);      /* optional: for what the arena does not own */
+
+    /* Optional: whether the same stage can also do row[length], the graph's next node. */
+    bool (*continues)(Node *const row[], size_t length);
 } Kernel;
 
 /* The list ends in NULL and each table in {0}. A node gets the first kernel that accepts it. */
@@ -57,6 +67,10 @@ extern const Kernel *const cuda_kernel_tables[];
 #define LAUNCH(call, kernel, blocks, arguments) \
     call_launch(call, (const void *)&(kernel), blocks, (kernel##_arguments[]){arguments})
 void call_launch(const Call *call, const void *kernel, size_t blocks, void *arguments);
+
+enum {
+    FULL_CARD = 512 * 1024 /* threads: twice what an H100 holds */
+};
 
 static inline size_t blocks_for(size_t threads)
 {

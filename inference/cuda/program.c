@@ -8,15 +8,27 @@ enum {
     ALIGNMENT = 256 /* what cudaMalloc() gives, and the most that any library asks for */
 };
 
+static size_t leaf_offset(const Program *program, const Node *node)
+{
+    return program->leaf_offsets[(node->op->writes_state ? node->inputs[0] : node)->index];
+}
+
 View program_leaf(const Program *program, const Node *node)
 {
-    const Node *leaf = node->op->writes_state ? node->inputs[0] : node;
-    return (View){program->leaves + program->leaf_offsets[leaf->index], leaf->type};
+    return (View){program->leaves + leaf_offset(program, node), node->type};
 }
 
 View stage_leaf(const Stage *stage, const Node *leaf)
 {
     return program_leaf(stage->program, leaf);
+}
+
+Spot stage_spot(const Stage *stage, const Node *node)
+{
+    const Program *program = stage->program;
+    if (node_own_values(node))
+        return (Spot){leaf_offset(program, node), node->type, .is_leaf = true};
+    return (Spot){program->layout->offsets[node->index], node->type};
 }
 
 void *stage_allocate(const Stage *stage, const void *contents, size_t size)
@@ -79,7 +91,12 @@ static bool try_kernel(Program *program, const Node *node, const Kernel *kernel)
 {
     if (kernel->op != node->op || (kernel->accepts && !kernel->accepts(node)))
         return false;
-    Stage stage = {node, program->card, program, &program->arena};
+    Node *const *row = program->graph->nodes + node->index;
+    size_t length = 1, rest = program->graph->count - node->index;
+    while (kernel->continues && length < rest && kernel->continues(row, length))
+        length++;
+
+    Stage stage = {row[length - 1], program->card, program, &program->arena, .row = row, length};
     if (kernel->prepare)
         kernel->prepare(&stage);
     if (stage.declined) {
@@ -104,10 +121,15 @@ static void add_stage(Program *program, const Node *node)
     card_fail(program->card, "%s has no CUDA kernel", node->op->name);
 }
 
-Program *program_create(const Graph *graph, Card *card)
+static bool is_done(const Program *program, const Node *node)
+{
+    return program->count > 0 && node->index <= program->stages[program->count - 1].node->index;
+}
+
+Program *program_create(const Graph *graph, const Layout *layout, Card *card)
 {
     Program *program = xmalloc(sizeof *program);
-    *program = (Program){graph, card};
+    *program = (Program){graph, layout, card};
     program->kernels = arena_alloc(&program->arena, graph->count * sizeof *program->kernels);
     program->stages = arena_alloc(&program->arena, graph->count * sizeof *program->stages);
     place_leaves(program);
@@ -115,7 +137,7 @@ Program *program_create(const Graph *graph, Card *card)
         const Node *node = graph->nodes[i];
         if (shape_size(node->shape) > INT_MAX / 2) /* kernels count in ints, past the end too */
             card_fail(card, "a tensor would have over %d values; use a smaller batch", INT_MAX / 2);
-        else if (!node_is_leaf(node))
+        else if (!node_is_leaf(node) && !is_done(program, node))
             add_stage(program, node);
     }
     return program;

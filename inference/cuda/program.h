@@ -5,6 +5,7 @@
 
 struct Program {
     const Graph *graph;
+    const Layout *layout;
     Card *card;
 
     char *leaves;         /* on the card: every constant and every tensor of state */
@@ -21,7 +22,7 @@ struct Program {
 
 /* Call all of these with the card entered. */
 
-Program *program_create(const Graph *graph, Card *card);
+Program *program_create(const Graph *graph, const Layout *layout, Card *card);
 void program_free(Program *program);
 
 void program_load_state(const Program *program);

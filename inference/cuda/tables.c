@@ -1,12 +1,22 @@
 #include "inference/cuda/kernel.h"
 
 extern const Kernel cublas_kernels[], cudnn_kernels[], plain_product_kernels[];
-extern const Kernel chain_kernels[], convolution_kernels[], custom_kernels[], norm_kernels[],
-    reduce_kernels[], resample_kernels[], scaling_kernels[], update_kernels[];
+extern const Kernel chain_kernels[], convolution_kernels[], gate_kernels[], custom_kernels[],
+    norm_kernels[], reduce_kernels[], resample_kernels[], scaling_kernels[], update_kernels[];
 
 /* The special cases of an op come before the general one. */
 const Kernel *const cuda_kernel_tables[] = {
-    cublas_kernels,      cudnn_kernels,  plain_product_kernels, chain_kernels,
-    convolution_kernels, norm_kernels,   reduce_kernels,        resample_kernels,
-    scaling_kernels,     update_kernels, custom_kernels,        NULL,
+    cublas_kernels,
+    cudnn_kernels,
+    plain_product_kernels,
+    chain_kernels,
+    convolution_kernels,
+    gate_kernels,
+    norm_kernels,
+    reduce_kernels,
+    resample_kernels,
+    scaling_kernels,
+    update_kernels,
+    custom_kernels,
+    NULL,
 };

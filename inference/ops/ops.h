@@ -2,6 +2,7 @@
 #pragma once
 
 #include "inference/graph/op.h"
+#include "inference/ops/adamw.h"
 
 /* Ends in NULL. Tests hold each of them to its reference, and each back end to all of them. */
 extern const Op *const all_ops[];
@@ -159,16 +160,6 @@ const Taps *resampling_taps(const Resampling *resampling, int from_size, int to_
 typedef struct {
     float rate_factor, weight_decay;
 } AdamW;
-
-/* The channels of adamw's `schedule`. */
-enum {
-    SCHEDULE_RATE,
-    SCHEDULE_MEAN_CORRECTION,   /* 1 / (1 - beta1^step) */
-    SCHEDULE_SQUARE_CORRECTION, /* 1 / (1 - beta2^step) */
-    SCHEDULE_LENGTH,
-};
-
-#define ADAM_EPSILON 1e-8f
 
 extern const Op blend_op, adamw_op;
 

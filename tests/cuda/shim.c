@@ -227,6 +227,11 @@ void *shim_shared(const char *name, size_t size)
     return values;
 }
 
+static float power_of_two(int exponent)
+{
+    return __uint_as_float((uint32_t)(exponent + 127) << 23);
+}
+
 /* fp16 has ten bits of fraction, and its normal exponents start at -14. */
 
 uint16_t fp16_from_float(float value)
@@ -235,14 +240,15 @@ uint16_t fp16_from_float(float value)
     if (!(fabsf(value) < 65520))
         return isnan(value) ? 0x7fff : sign | 0x7c00;
     int exponent = fabsf(value) < 0x1p-14f ? -14 : ilogbf(value);
-    return sign | (((exponent + 14) << 10) + (int)rintf(ldexpf(fabsf(value), 10 - exponent)));
+    return sign |
+           (((exponent + 14) << 10) + (int)rintf(fabsf(value) * power_of_two(10 - exponent)));
 }
 
 float float_from_fp16(uint16_t bits)
 {
     int exponent = bits >> 10 & 0x1f, fraction = bits & 0x3ff;
     float size = exponent == 0x1f ? (fraction ? NAN : INFINITY)
-                 : exponent == 0  ? ldexpf(fraction, -24)
-                                  : ldexpf(0x400 + fraction, exponent - 25);
+                 : exponent == 0  ? fraction * 0x1p-24f
+                                  : (0x400 + fraction) * power_of_two(exponent - 25);
     return bits & 0x8000 ? -size : size;
 }

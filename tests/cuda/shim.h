@@ -26,6 +26,7 @@ typedef struct {
     const HostKernel name = {name##_run, sizeof(name##_arguments), #name}; \
     static inline void name##_body(const name##_arguments args)
 
+#define ROOMY_KERNEL(name, blocks) KERNEL(name)
 #define DEVICE static inline
 #define UNROLLED
 #define SHARED(Type, name, count) Type *name = shim_shared(#name, (count) * sizeof(Type))

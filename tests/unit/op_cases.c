@@ -97,6 +97,40 @@ static Node *box_blur(const OpCase *test, Node *const in[])
     return op_box_blur(in[0], test->a);
 }
 
+static Node *spatial_gate(const OpCase *test, Node *const in[])
+{
+    (void)test;
+    Node *summary = op_mean_max(in[0], OVER_CHANNELS);
+    Node *score = op_convolution(summary, op_affine(in[1], 0.25f, 0), NULL, 1, 3);
+    return op_multiply(in[0], op_sigmoid(score));
+}
+
+static Node *channel_gate(const OpCase *test, Node *const in[])
+{
+    (void)test;
+    Node *summary = op_mean_max(in[0], OVER_PIXELS);
+    Node *squeezed = op_relu(op_convolution(summary, op_affine(in[1], 0.25f, 0), NULL, 1, 0));
+    Node *scores = op_convolution(squeezed, in[2], NULL, 1, 0);
+    Shape gates = {in[0]->shape.n, 1, 1, in[0]->shape.c};
+    return op_multiply(in[0], op_sigmoid(op_sum(scores, gates)));
+}
+
+static Node *joint_norm(const OpCase *test, Node *const in[])
+{
+    (void)test;
+    Node *total = graph_scalar(in[0]->graph, 0);
+    for (int k = 0; k < CASE_INPUTS; k++)
+        total = op_add(total, op_sum_products(in[k], in[k], total->shape));
+    return op_sqrt(total);
+}
+
+static Node *blend_clipped(const OpCase *test, Node *const in[])
+{
+    bool squared = test->a;
+    Node *clipped = op_multiply(in[1], in[3]);
+    return op_blend(in[0], squared ? op_multiply(clipped, clipped) : clipped, in[2]);
+}
+
 static Node *blend(const OpCase *test, Node *const in[])
 {
     (void)test;
@@ -161,6 +195,7 @@ const OpCase op_cases[] = {
     {"1x1, few pixels", convolution, {{1, 3, 3, 97}, {1, 1, 97, 131}}, 1, 0},
     {"1x1, whole vectors", convolution, {{2, 8, 8, 64}, {1, 1, 64, 96}}, 1, 0},
     {"1x1 to one map", convolution, {LARGE, {1, 1, 37, 1}, SCALAR}, 1, 0},
+    {"1x1 to one map, whole vectors", convolution, {{2, 5, 3, 16}, {1, 1, 16, 1}, SCALAR}, 1, 0},
     {"1x1, strided", convolution, {{2, 7, 6, 17}, {1, 1, 17, 18}}, 2, 0},
     {"3x3", convolution, {{2, 9, 10, 17}, {3, 3, 17, 35}, {1, 1, 1, 35}}, 1, 1},
     {"3x3, whole vectors", convolution, {{2, 9, 11, 32}, {3, 3, 32, 16}}, 1, 1},
@@ -178,6 +213,7 @@ const OpCase op_cases[] = {
     {"7x7 on a smaller map", convolution, {{1, 2, 3, 2}, {7, 7, 2, 1}}, 1, 3},
     {"depthwise 3x3", convolution, {LARGE, {3, 3, 1, 37}, {1, 1, 1, 37}}, 1, 1},
     {"depthwise 5x5", convolution, {{2, 8, 8, 48}, {5, 5, 1, 48}}, 1, 2},
+    {"depthwise 3x3, whole vectors", convolution, {{2, 5, 11, 8}, {3, 3, 1, 8}, {1, 1, 1, 8}}, 2, 1},
     {"depthwise 5x5, strided", convolution, {{2, 18, 17, 19}, {5, 5, 1, 19}}, 2, 2},
 
     {"A B", matmul, {LARGE, {3, 1, 37, 21}}, MATMUL_AB},
@@ -207,6 +243,17 @@ const OpCase op_cases[] = {
     {"shrink", resize, {{2, 24, 16, 19}}, 3, 2},
     {"shrink a map unevenly", resize, {{2, 41, 37, 1}}, 3, 2},
     {"box blur", box_blur, {{2, 9, 23, 1}}, 9},
+
+    /* Patterns that a back end may fuse. */
+    {"spatial gate", spatial_gate, {{2, 9, 5, 37}, {7, 7, 2, 1}}},
+    {"spatial gate, whole vectors", spatial_gate, {{3, 2, 11, 40}, {7, 7, 2, 1}}},
+    {"channel gate", channel_gate, {{2, 5, 3, 37}, {1, 1, 37, 11}, {1, 1, 11, 37}}},
+    {"channel gate, whole vectors", channel_gate, {{3, 7, 5, 32}, {1, 1, 32, 2}, {1, 1, 2, 32}}},
+    {"channel gate, wide", channel_gate, {{1, 2, 1, 260}, {1, 1, 260, 1}, {1, 1, 1, 260}}},
+    {"joint norm", joint_norm, {SMALL, SCALAR, {3, 3, 16, 9}, {1, 1, 1, 301}}},
+    {"blend a clipped tensor", blend_clipped, {SMALL, SMALL, SCALAR, SCALAR}, .writes_state = true},
+    {"blend its square", blend_clipped, {{3, 3, 16, 9}, {3, 3, 16, 9}, SCALAR, SCALAR}, true,
+     .writes_state = true},
 
     {"blend", blend, {LARGE, LARGE, SCALAR}, .writes_state = true},
     {"adamw", adamw, {LARGE, LARGE, LARGE, {1, 1, 1, SCHEDULE_LENGTH}}, .domain = POSITIVE,

@@ -16,9 +16,15 @@
 #include <cuda_fp16.h>
 
 /* The body finds its struct of arguments in `args`. */
-#define KERNEL(name)                                    \
-    extern "C" __global__ void __launch_bounds__(BLOCK) \
+#define KERNEL(name) BOUNDED_KERNEL(name, BLOCK)
+#define BOUNDED_KERNEL(name, ...)                             \
+    extern "C" __global__ void __launch_bounds__(__VA_ARGS__) \
         name(const __grid_constant__ name##_arguments args)
+
+/* Left alone, ptxas saves registers by putting loads off. This lets it use as many as leave room
+ * for so many blocks on a multiprocessor. */
+#define ROOMY_KERNEL(name, blocks) BOUNDED_KERNEL(name, BLOCK, blocks)
+
 #define DEVICE static __device__ __forceinline__
 #define UNROLLED _Pragma("unroll")
 
@@ -58,6 +64,23 @@ typedef struct __attribute__((aligned(8))) {
     UNROLLED       \
     for (int lane = 0; lane < QUAD; lane++)
 
+/* Compiles a statement once for each type, in which the view's type is a constant. Its loads then
+ * need no branch, so they can all be under way before the first has arrived. */
+#define WITH_CONSTANT_TYPE(view, statement)        \
+    switch ((view).type) {                         \
+        CASE_OF_TYPE(TYPE_BF16, view, statement);  \
+        CASE_OF_TYPE(TYPE_FP16, view, statement);  \
+    default:                                       \
+        CASE_OF_TYPE(TYPE_FLOAT, view, statement); \
+    }
+#define CASE_OF_TYPE(constant, view, statement) \
+    case constant:                              \
+        (view).type = constant;                 \
+        statement;                              \
+        break
+
+#define WHOLE_WARP 0xffffffff
+
 DEVICE int thread_number(void)
 {
     return (int)(blockIdx.x * BLOCK + threadIdx.x);
@@ -81,6 +104,25 @@ DEVICE Shape position_in(Shape shape, int offset)
     return at;
 }
 
+DEVICE bool is_inside(Shape shape, int y, int x)
+{
+    return (unsigned)y < (unsigned)shape.h && (unsigned)x < (unsigned)shape.w;
+}
+
+DEVICE View view_at(Memory memory, Spot spot)
+{
+    View view = {(spot.is_leaf ? memory.leaves : memory.workspace) + spot.offset, spot.type};
+    return view;
+}
+
+/* Among the lanes that lie `apart` within each `span`, both powers of two. All lanes must call. */
+DEVICE float sum_over_lanes(float value, int apart, int span)
+{
+    for (int distance = span / 2; distance >= apart; distance /= 2)
+        value += __shfl_xor_sync(WHOLE_WARP, value, distance);
+    return value;
+}
+
 DEVICE Quad splat(float value)
 {
     Quad quad = {{value, value, value, value}};
@@ -91,6 +133,13 @@ DEVICE Quad add(Quad a, Quad b)
 {
     EACH (i)
         a.at[i] += b.at[i];
+    return a;
+}
+
+DEVICE Quad multiply(Quad a, Quad b)
+{
+    EACH (i)
+        a.at[i] *= b.at[i];
     return a;
 }
 
@@ -149,6 +198,22 @@ DEVICE Quad load(View view, int offset, int width)
     EACH (i)
         quad.at[i] = widen(halves.at[i], view.type);
     return quad;
+}
+
+DEVICE void load_each(View view, const int offsets[QUAD], int width, Quad quads[QUAD])
+{
+    EACH (i)
+        quads[i] = load(view, offsets[i], width);
+}
+
+/* Four loads for the wait of one. */
+DEVICE void load_together(View view, const int offsets[QUAD], int width, Quad quads[QUAD])
+{
+    if (width == 1) {
+        WITH_CONSTANT_TYPE(view, load_each(view, offsets, 1, quads))
+    } else {
+        WITH_CONSTANT_TYPE(view, load_each(view, offsets, QUAD, quads))
+    }
 }
 
 DEVICE void store(View view, int offset, int width, Quad quad)

@@ -34,6 +34,11 @@ DEVICE bool second_is_maximum(ReduceKind kind)
     return kind == REDUCE_EXTREMES || kind == REDUCE_MEAN_MAX;
 }
 
+DEVICE bool takes_factor(ReduceKind kind)
+{
+    return kind == REDUCE_SUM || kind == REDUCE_NORM_GRADIENT;
+}
+
 DEVICE Pair empty_pair(ReduceKind kind)
 {
     Pair pair = {splat(first_is_maximum(kind) ? -INFINITY : 0),
@@ -83,14 +88,12 @@ DEVICE Basis find_basis(const ReduceArguments *args, Place place)
     return basis;
 }
 
-DEVICE Pair term_at(const Reducing *what, const Basis *basis, int offset, int width)
+DEVICE Pair term_of(const Reducing *what, const Basis *basis, Quad x, Quad other)
 {
-    Quad x = load(what->x, offset, width);
     Pair term = {x, x};
     switch (what->kind) {
     case REDUCE_SUM:
-        if (what->other.data)
-            term.first = multiply_add(x, load(what->other, offset, width), splat(0));
+        term.first = multiply(x, other);
         break;
     case REDUCE_MEAN_MAX:
         break;
@@ -109,36 +112,47 @@ DEVICE Pair term_at(const Reducing *what, const Basis *basis, int offset, int wi
         }
         break;
     case REDUCE_NORM_GRADIENT:
-        term.second = open_gradient(&basis->channels, x, load(what->other, offset, width));
-        term.first = multiply_add(term.second, standardized(&basis->channels, x), splat(0));
+        term.second = open_gradient(&basis->channels, x, other);
+        term.first = multiply(term.second, standardized(&basis->channels, x));
         break;
     }
     return term;
 }
 
-DEVICE Pair gather_terms(const ReduceArguments *args, Place place)
+/* A thread takes every step-th row, four at a time. A row holds x and perhaps its other factor, or
+ * in a second launch a shard's pair: those are stored as [outer, shards, 2, inner]. */
+DEVICE Pair gather(const ReduceArguments *args, Place place)
 {
+    const Reducing *what = &args->what;
     Sweep sweep = args->sweep;
-    Basis basis = find_basis(args, place);
-    Pair total = empty_pair(args->what.kind);
-    for (int row = place.shard * sweep.team + place.member; row < sweep.length;
-         row += sweep.shards * sweep.team) {
-        int offset = (place.outer * sweep.length + row) * sweep.inner + place.column;
-        total = combine(args->what.kind, total, term_at(&args->what, &basis, offset, sweep.width));
-    }
-    return total;
-}
+    bool of_pairs = args->from_pairs.data != NULL;
+    View first = of_pairs ? args->from_pairs : what->x, second = of_pairs ? first : what->other;
+    bool has_second = of_pairs || (second.data && takes_factor(what->kind));
+    int row_size = of_pairs ? 2 * sweep.inner : sweep.inner, step = sweep.shards * sweep.team;
 
-/* Pairs are stored as [outer, shards, 2, inner]. */
-DEVICE Pair gather_pairs(const ReduceArguments *args, Place place)
-{
-    Sweep sweep = args->sweep;
-    Pair total = empty_pair(args->what.kind);
-    for (int row = place.member; row < sweep.length; row += sweep.team) {
-        int offset = 2 * (place.outer * sweep.length + row) * sweep.inner + place.column;
-        Pair pair = {load(args->from_pairs, offset, sweep.width),
-                     load(args->from_pairs, offset + sweep.inner, sweep.width)};
-        total = combine(args->what.kind, total, pair);
+    Basis basis = find_basis(args, place);
+    Pair total = empty_pair(what->kind);
+    for (int row = place.shard * sweep.team + place.member; row < sweep.length;
+         row += QUAD * step) {
+        int offsets[QUAD];
+        Quad firsts[QUAD], seconds[QUAD];
+        EACH (i) {
+            int taken = row + i * step < sweep.length ? row + i * step : row;
+            offsets[i] = (place.outer * sweep.length + taken) * row_size + place.column;
+            seconds[i] = splat(1);
+        }
+        load_together(first, offsets, sweep.width, firsts);
+        EACH (i)
+            offsets[i] += row_size - sweep.inner;
+        if (has_second)
+            load_together(second, offsets, sweep.width, seconds);
+        EACH (i) {
+            Pair term = {firsts[i], seconds[i]};
+            if (!of_pairs)
+                term = term_of(what, &basis, firsts[i], seconds[i]);
+            if (row + i * step < sweep.length)
+                total = combine(what->kind, total, term);
+        }
     }
     return total;
 }
@@ -184,14 +198,14 @@ DEVICE void finish(const ReduceArguments *args, Place place, Pair pair)
         store_pair(args->what.out, place.outer, inner, place.column, width, pair);
 }
 
-KERNEL(reduce_kernel)
+DEVICE void reduce(ReduceArguments args, ReduceKind kind, Pair pairs[BLOCK])
 {
-    SHARED(Pair, pairs, BLOCK);
+    args.what.kind = kind; /* as it was, but now a constant */
     Sweep sweep = args.sweep;
     Place place = find_place(sweep);
     Pair pair = empty_pair(args.what.kind);
     if (place.active)
-        pair = args.from_pairs.data ? gather_pairs(&args, place) : gather_terms(&args, place);
+        pair = gather(&args, place);
 
     /* In each round the upper half of a team hands its pairs to the lower, and is done. */
     for (int half = sweep.team / 2; half > 0; half /= 2) {
@@ -210,6 +224,14 @@ KERNEL(reduce_kernel)
     else
         finish(&args, place, pair);
 }
+
+#define DEFINE_KIND(kind, kernel)   \
+    ROOMY_KERNEL(kernel, 3)         \
+    {                               \
+        SHARED(Pair, pairs, BLOCK); \
+        reduce(args, kind, pairs);  \
+    }
+REDUCE_KINDS(DEFINE_KIND)
 
 /* Every element gets its share of the mean's gradient, and the maxima share the maximum's. */
 KERNEL(mean_max_gradient_kernel)

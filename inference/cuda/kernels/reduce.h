@@ -37,7 +37,17 @@ typedef struct {
     View to_pairs;   /* where they go, in place of the result, for the first of two */
 } ReduceArguments;
 
-DECLARE_KERNEL(reduce_kernel, ReduceArguments);
+/* It is built once for each kind, so that the light ones need few registers. */
+#define REDUCE_KINDS(KIND)                 \
+    KIND(REDUCE_SUM, sum_kernel)           \
+    KIND(REDUCE_MEAN_MAX, mean_max_kernel) \
+    KIND(REDUCE_TIES, ties_kernel)         \
+    KIND(REDUCE_EXTREMES, extremes_kernel) \
+    KIND(REDUCE_MOMENTS, moments_kernel)   \
+    KIND(REDUCE_NORM_GRADIENT, norm_sums_kernel)
+
+#define DECLARE_KIND(kind, kernel) DECLARE_KERNEL(kernel, ReduceArguments);
+REDUCE_KINDS(DECLARE_KIND)
 
 typedef struct {
     View x, pooled, dy, ties;

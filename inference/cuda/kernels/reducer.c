@@ -6,10 +6,9 @@
 #include "base/numbers.h"
 
 enum {
-    MAX_ACROSS = 8,         /* quads: one line of fp32 */
-    THREAD_TERMS = 4,       /* what a thread should have to add, at least */
-    SHARDED_TERMS = 8,      /* and in a shard, which must pay for the second launch */
-    FULL_CARD = 512 * 1024, /* threads: twice what an H100 holds */
+    MAX_ACROSS = 8,    /* quads: one line of fp32 */
+    THREAD_TERMS = 4,  /* what a thread should have to add, at least */
+    SHARDED_TERMS = 8, /* and in a shard, which must pay for the second launch */
     MAX_SHARDS = 1024,
 };
 
@@ -53,14 +52,22 @@ Reducer reducer_plan(Stage *stage, ReduceKind kind, size_t outer, size_t length,
     return reducer;
 }
 
+#define LIST_KIND(kind, kernel) [kind] = &(kernel),
+static const void *const kernels[] = {REDUCE_KINDS(LIST_KIND)};
+
+static void launch_sweep(const Call *call, ReduceArguments args)
+{
+    call_launch(call, kernels[args.what.kind], blocks_for(count_threads(args.sweep)), &args);
+}
+
 void reducer_launch(const Reducer *reducer, const Call *call, Reducing what)
 {
     ReduceArguments args = {what, reducer->first, reducer->terms, reducer->folds};
     if (reducer->first.shards > 1) {
         View pairs = {call->scratch + reducer->pairs, TYPE_FLOAT};
         args.to_pairs = pairs;
-        LAUNCH(call, reduce_kernel, blocks_for(count_threads(args.sweep)), args);
+        launch_sweep(call, args);
         args = (ReduceArguments){what, reducer->second, reducer->terms, reducer->folds, pairs};
     }
-    LAUNCH(call, reduce_kernel, blocks_for(count_threads(args.sweep)), args);
+    launch_sweep(call, args);
 }

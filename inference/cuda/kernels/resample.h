@@ -11,7 +11,8 @@ typedef struct {
 
 typedef struct {
     const Reach *reaches;
-    View weights;
+    const float *weights;
+    int longest; /* of the reaches */
 } Axis;
 
 typedef struct {
@@ -20,6 +21,7 @@ typedef struct {
     Shape from, to;
     Axis rows, columns;
     int width;
+    int team; /* threads of one warp, which share the rows of a large rectangle */
 } ResampleArguments;
 
 DECLARE_KERNEL(resample_kernel, ResampleArguments);

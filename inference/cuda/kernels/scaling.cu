@@ -30,7 +30,6 @@ KERNEL(stretch_kernel)
 
 KERNEL(softmax_kernel)
 {
-    const unsigned whole_warp = 0xffffffff;
     int row = (int)(blockIdx.x * (BLOCK / WARP) + threadIdx.x / WARP);
     if (row >= args.rows)
         return;
@@ -40,11 +39,10 @@ KERNEL(softmax_kernel)
     for (int i = first; i < end; i += WARP)
         max = fmaxf(max, load_one(args.x, i));
     for (int distance = WARP / 2; distance > 0; distance /= 2)
-        max = fmaxf(max, __shfl_xor_sync(whole_warp, max, distance));
+        max = fmaxf(max, __shfl_xor_sync(WHOLE_WARP, max, distance));
     for (int i = first; i < end; i += WARP)
         sum += expf(load_one(args.x, i) - max);
-    for (int distance = WARP / 2; distance > 0; distance /= 2)
-        sum += __shfl_xor_sync(whole_warp, sum, distance);
+    sum = sum_over_lanes(sum, 1, WARP);
     for (int i = first; i < end; i += WARP)
         store_one(args.out, i, expf(load_one(args.x, i) - max) / sum);
 }

@@ -20,10 +20,7 @@ typedef struct {
 
 DECLARE_KERNEL(stretch_kernel, StretchArguments);
 
-enum {
-    WARP = 32 /* threads, which share a row */
-};
-
+/* A warp takes a row. */
 typedef struct {
     View x, out;
     int rows, length;

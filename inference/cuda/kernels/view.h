@@ -7,6 +7,7 @@
 
 enum {
     BLOCK = 256, /* threads, in every kernel */
+    WARP = 32,   /* of those, which can exchange values directly */
     QUAD = 4,    /* values that a thread moves at once, where the channels allow */
 };
 
@@ -16,6 +17,18 @@ typedef struct {
     void *data; /* NULL for an input that is left out */
     ElementType type;
 } View;
+
+/* The two blocks of memory in which a run finds its tensors. */
+typedef struct {
+    char *leaves, *workspace;
+} Memory;
+
+/* A view that holds for any workspace. */
+typedef struct {
+    size_t offset;
+    ElementType type;
+    bool is_leaf;
+} Spot;
 
 /* Where a result goes, by way of what was fused into its node. */
 typedef struct {

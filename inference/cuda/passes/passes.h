@@ -3,7 +3,22 @@
 #pragma once
 
 #include "inference/cuda/kernels/chain.h"
+#include "inference/cuda/kernels/gate.h"
 #include "inference/ops/ops.h"
+
+/* gates.c. Both ops take x and its summary, and then the weights of their one or two layers. */
+
+extern const Op spatial_gate_op, channel_gate_op;
+
+void graph_fuse_gates(Graph *graph);
+
+/* optimizer.c. add_squares(x, total) adds the sum of x's squares to a total, if there is one. The
+ * blends take a fourth input, a scalar by which the target is scaled before it is perhaps squared.
+ */
+
+extern const Op add_squares_op, blend_scaled_op, blend_squared_op;
+
+void graph_gather_optimizer(Graph *graph);
 
 /* chains.c. Turns every function of single elements into a chain, and joins neighbouring chains.
  * A chain starts from its first input, and each binary link takes the next. */
