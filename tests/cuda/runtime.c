@@ -281,7 +281,7 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream)
     if (fault && access(fault, F_OK) == 0)
         return cudaErrorIllegalAddress;
     pthread_mutex_lock(&running_lock);
-    for (size_t i = 0; i < stream->queue.count; i++)
+    for (size_t i = 0, count = getenv("STAND_IN_IDLE") ? 0 : stream->queue.count; i < count; i++)
         stream->queue.items[i].run(stream->queue.items[i].arguments);
     pthread_mutex_unlock(&running_lock);
     queue_clear(&stream->queue);

@@ -6,6 +6,7 @@
  *     STAND_IN_CORRUPT=BYTES  the last card negates the last value of each output, in a run that
  *                             sends it at least that much
  *     STAND_IN_FAULT=PATH     from when that file exists, every card reports an illegal address
+ *     STAND_IN_IDLE=1         work is queued and traced, but never done
  *     STAND_IN_MEMORY=BYTES   what each card has
  *     STAND_IN_TRACE=PATH     gets a line for each replay: the card, its steps, and the bytes sent
  *     STAND_IN_REFUSE=LIST    what the libraries have no engine for: products, convolutions,

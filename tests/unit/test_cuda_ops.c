@@ -1,6 +1,5 @@
-/* Every case of op_cases.c through the CUDA back end, replayed and launched directly. `make test`
- * points POLYPD_CUDA_LIBRARY at the stand-in build, where there is a toolkit to make one. Since
- * every op must have a case, an op without a CUDA kernel fails here. */
+/* Every case of op_cases.c through the CUDA back end on stand-ins, replayed and launched directly.
+ * Since every op must have a case, an op without a CUDA kernel fails here. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -9,24 +8,14 @@
 
 #include <cmocka.h>
 
-#include "inference/cuda/loader.h"
-#include "tests/unit/op_checks.h"
-
-enum {
-    WITH_BF16,
-    WITH_FP16,
-};
+#include "inference/plan.h"
+#include "tests/unit/stand_in.h"
 
 /* Of the cases whose names start with the prefix. */
-static int count_faults_on(int card, Precision precision, Rounding rounding, const char *prefix)
+static int count_faults_on(StandInCard card, Precision precision, Rounding rounding,
+                           const char *prefix)
 {
-    Error error;
-    const CudaPlugin *cuda = cuda_load(&error);
-    const KernelSet *kernels = cuda ? cuda->open_card(card, &error) : NULL;
-    if (!kernels)
-        fail_msg("%s", error.message);
-
-    Twins twins = {{kernels, precision, 1}, {kernels, precision, 1, .unrecorded = true}};
+    Twins twins = stand_in_twins(card, precision);
     int faults = 0;
     for (const OpCase *test = op_cases; test->name; test++) {
         if (strncmp(test->name, prefix, strlen(prefix)) == 0)
@@ -68,18 +57,44 @@ static void what_a_library_refuses_is_done_another_way(void **unused)
     assert_int_equal(faults, 0);
 }
 
+/* Writes share a launch, whose blocks run in any order. The last here reads what the first wrote,
+ * across one of another size. */
+static void writes_keep_their_order(void **unused)
+{
+    (void)unused;
+    const Shape shape = {1, 1, 1, 5}, other = {1, 1, 1, 1};
+    State state = {0};
+    Tensor *first = state_add(&state, "first", shape, ROLE_WEIGHT);
+    Tensor *between = state_add(&state, "between", other, ROLE_WEIGHT);
+    Tensor *last = state_add(&state, "last", shape, ROLE_WEIGHT);
+    Graph *graph = graph_create();
+    Node *half = graph_scalar(graph, 0.5f);
+    Node *target = graph_constant(graph, shape, (float[]){8, 8, 8, 8, 8});
+    Node *written = op_blend(graph_state(graph, first), target, half);
+    graph_output(graph, "between", op_blend(graph_state(graph, between), half, half));
+    op_blend(graph_state(graph, last), written, half);
+
+    Device card = stand_in_twins(WITH_BF16, PRECISION_FP32).first;
+    Plan *plan = plan_compile(graph, &card);
+    Workspace *workspace = workspace_create(plan);
+    workspace_run(workspace);
+    workspace_run(workspace);
+    plan_store_state(plan);
+    assert_true(first->values[4] == 6 && last->values[4] == 4);
+    workspace_free(workspace);
+    plan_free(plan);
+    state_free(&state);
+}
+
 int main(void)
 {
-    const char *stand_in = getenv("POLYPD_CUDA_LIBRARY");
-    if (!stand_in || !*stand_in) {
-        puts("cuda ops: skipped, since there is no CUDA toolkit");
+    if (!stand_in_prepare("cuda ops"))
         return 0;
-    }
-    setenv("STAND_IN_CARDS", "90,75", true);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(kernels_match_references_in_fp32),
         cmocka_unit_test(kernels_match_references_in_bf16),
         cmocka_unit_test(kernels_match_references_in_fp16),
+        cmocka_unit_test(writes_keep_their_order),
         cmocka_unit_test(what_a_library_refuses_is_done_another_way),
     };
     return cmocka_run_group_tests_name("cuda ops", tests, NULL, NULL);
