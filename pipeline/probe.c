@@ -5,8 +5,8 @@
 #include "base/numbers.h"
 #include "base/random.h"
 
-/* Rounding stays well below these, and a wrong kernel lands well above. */
-static const double FP32_TOLERANCE = 2e-3, BF16_TOLERANCE = 0.25;
+/* Maps kept in bf16 put a trained model about 0.01 off, and a barely trained one up to 0.04. */
+static const double FP32_TOLERANCE = 1e-3, BF16_TOLERANCE = 0.15;
 
 /* A lit dome on a wall that darkens towards the lumen: enough of a polyp for a trained model to
  * answer with both signs. */
@@ -60,8 +60,9 @@ void probe_free(Probe *probe)
 }
 
 /* Rounding errs in proportion to the values that went into a sum, even where they cancel. So each
- * pixel is judged by its own size plus the map's typical one. A mean of the errors would overlook a
- * small polyp. Infinite if any value is not finite. */
+ * pixel is judged by its own size plus the map's typical one, plus 1 for a barely trained model,
+ * whose logits are all near 0. A mean of the errors would overlook a small polyp. Infinite if any
+ * value is not finite. */
 static double worst_deviation(const Map *found, const Map *expected)
 {
     size_t count = size_pixels(expected->size);
@@ -72,8 +73,7 @@ static double worst_deviation(const Map *found, const Map *expected)
         double miss = fabs((double)found->values[i] - expected->values[i]);
         if (!isfinite(miss))
             return INFINITY;
-        if (miss > 0)
-            worst = fmax(worst, miss / (typical + fabsf(expected->values[i])));
+        worst = fmax(worst, miss / (1 + typical + fabsf(expected->values[i])));
     }
     return worst;
 }
