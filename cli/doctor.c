@@ -15,6 +15,7 @@
 #include "cli/json.h"
 #include "cli/self_check.h"
 #include "inference/cpu/cpu.h"
+#include "inference/cuda/loader.h"
 #include "models/catalog.h"
 #include "models/weight_file.h"
 
@@ -112,16 +113,31 @@ static json_t *describe_threads(const Device *device)
                      "cpu_quota", json_real_or_null(cpu_quota()));
 }
 
+/* Where these cannot be read, the devices' rows say why. */
+static void add_cuda_libraries(json_t *libraries)
+{
+    Error error;
+    CudaVersions versions;
+    const CudaPlugin *cuda = cuda_load(&error);
+    if (cuda && cuda->read_versions(&versions, &error))
+        json_object_update_new(libraries,
+                               json_pack("{s:s, s:s, s:s, s:s}", "CUDA driver", versions.driver,
+                                         "CUDA runtime", versions.runtime, "cuDNN", versions.cudnn,
+                                         "cuBLASLt", versions.cublas));
+}
+
 /* As loaded, except libdeflate, which tells only the version that it was built against. */
 static json_t *describe_libraries(void)
 {
     const dnnl_version_t *dnnl = dnnl_version();
     json_t *onednn = json_sprintf("%d.%d.%d", dnnl->major, dnnl->minor, dnnl->patch);
     json_t *vips = json_sprintf("%d.%d.%d", vips_version(0), vips_version(1), vips_version(2));
-    return json_pack("{s:o, s:o, s:s, s:s, s:s, s:s, s:s}", "oneDNN", onednn, "libvips", vips,
-                     "libmicrohttpd", MHD_get_version(), "jansson", jansson_version_str(),
-                     "libsodium", sodium_version_string(), "libyaml", yaml_get_version_string(),
-                     "libdeflate", LIBDEFLATE_VERSION_STRING);
+    json_t *libraries = json_pack(
+        "{s:o, s:o, s:s, s:s, s:s, s:s, s:s}", "oneDNN", onednn, "libvips", vips, "libmicrohttpd",
+        MHD_get_version(), "jansson", jansson_version_str(), "libsodium", sodium_version_string(),
+        "libyaml", yaml_get_version_string(), "libdeflate", LIBDEFLATE_VERSION_STRING);
+    add_cuda_libraries(libraries);
+    return libraries;
 }
 
 static json_t *describe_folders(const Catalog *catalog)

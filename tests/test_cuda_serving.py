@@ -249,7 +249,7 @@ def test_doctor_lists_and_checks_the_cards(run):
     assert cpu["usable"] and not cpu["in_use"]
     assert not old["usable"] and "older than" in old["why_not"]
     assert new["in_use"] and (new["name"], new["card"]) == ("cuda:1", "stand-in (sm_90)")
-    assert report["healthy"]
+    assert report["healthy"] and report["libraries"]["cuDNN"].startswith("9.")
     assert "FAILED: the logits are" in run("doctor", code=1, STAND_IN_CORRUPT=0).stdout
 
 
