@@ -49,7 +49,7 @@ UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 TEST_SUPPORT := $(BUILD)/libtests.a
 TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 
-.PHONY: all run test test-programs test-unit test-sanitize lint bench weights print-flags \
+.PHONY: all run test test-programs test-unit test-sanitize lint bench gpu-check weights print-flags \
         print-cuda-flags clean
 .DELETE_ON_ERROR:
 
@@ -88,6 +88,9 @@ bench:
 	@$(MAKE) $(PARALLEL) all
 	@build/bench/venv/bin/python -m bench --program $(BUILD)/polypd --data "$(DATA)" \
 	    $(if $(PEER),--peer "$(PEER)") $(ARGS)
+
+gpu-check:
+	@python3 -m bench.gpu_check $(ARGS)
 
 weights:
 	$(if $(DATA),,$(error Usage: make weights DATA=folder-with-Kvasir-SEG-and-CVC-ClinicDB))
@@ -141,5 +144,7 @@ $(UNIT_TESTS): %: %.o $(TEST_SUPPORT) $(LIBRARY)
 
 $(TEST_TOOLS): %: %.o $(LIBRARY)
 	$(call link)
+
+include tests/gpu/gpu.mk
 
 -include $(shell find $(BUILD) -name '*.d' -not -path '*/venv/*' 2>/dev/null)

@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import median
 
 import torch
+from torch import Tensor
 
 from bench import twin
 
@@ -23,32 +24,38 @@ def draw_batch(count: int, size: int) -> twin.Batch:
     )
 
 
-def make_step(model: Path, batch: twin.Batch, bf16: bool, compiled: bool) -> Callable[[], None]:
-    """Forward, backward, clipping, AdamW and a moving average of the weights."""
-    network = twin.load(model)
+def make_step(model: Path, batch: twin.Batch, bf16: bool, compiled: bool) -> Callable[[], Tensor]:
+    """Forward, backward, clipping, AdamW and a moving average of the weights. Gives the loss."""
+    device = batch.images.device
+    network = twin.load(model).to(device)
+    half = twin.half_type(device)
     parameters = list(network.parameters())
     kernels = [parameter for parameter in parameters if parameter.dim() == 4]
     offsets = [parameter for parameter in parameters if parameter.dim() != 4]
     for kernel in kernels:
         kernel.data = kernel.data.contiguous(memory_format=torch.channels_last)
     groups = [{"params": kernels}, {"params": offsets, "weight_decay": 0}]
-    optimizer = torch.optim.AdamW(groups, lr=1e-4, weight_decay=0.01, fused=True)
+    optimizer = torch.optim.AdamW(
+        groups, lr=1e-4, weight_decay=0.01, fused=True, capturable=device.type == "cuda"
+    )
 
     state = [tensor for tensor in network.state_dict().values() if tensor.is_floating_point()]
     averages = [tensor.clone() for tensor in state]
     loss = torch.compile(twin.loss) if compiled else twin.loss
 
-    def step() -> None:
+    def step() -> Tensor:
         optimizer.zero_grad()
-        loss(network, batch, bf16).backward()
+        value = loss(network, batch, bf16, half)
+        value.backward()
         torch.nn.utils.clip_grad_norm_(parameters, 1, foreach=True)
         optimizer.step()
         torch._foreach_lerp_(averages, state, 0.01)
+        return value.detach()
 
     return step
 
 
-def median_ms(step: Callable[[], None], seconds: float) -> float:
+def median_ms(step: Callable[[], object], seconds: float) -> float:
     times: list[float] = []
     end = time.monotonic() + seconds
     while len(times) < 3 or time.monotonic() < end:

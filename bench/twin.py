@@ -105,8 +105,8 @@ class Twin(nn.Module):
         self.mask = Pyramid(MASK_CHANNELS)
         self.embed = nn.Conv2d(1, MASK_CHANNELS, 3, padding=1)
         self.gpm = nn.ModuleList(GpmStage(last=i == 0) for i in range(4))
-        self.mean = 255 * torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1)
-        self.deviation = 255 * torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1)
+        for name, values in (("mean", [0.485, 0.456, 0.406]), ("deviation", [0.229, 0.224, 0.225])):
+            self.register_buffer(name, 255 * torch.tensor(values).view(3, 1, 1), persistent=False)
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         features = self.trunk((images - self.mean) / self.deviation)[-4:]
@@ -180,7 +180,13 @@ def depth_loss(log_depth: Tensor, depths: Tensor) -> Tensor:
     return weighted_mean((log_depth - target).abs(), weights, (0, 2, 3)).squeeze()
 
 
-def loss(twin: Twin, batch: Batch, bf16: bool) -> Tensor:
-    with torch.autocast("cpu", torch.bfloat16, enabled=bf16):
+def half_type(device: torch.device) -> torch.dtype:
+    """What polypd means by bf16 there."""
+    lacks_bf16 = device.type == "cuda" and torch.cuda.get_device_capability() < (8, 0)
+    return torch.float16 if lacks_bf16 else torch.bfloat16
+
+
+def loss(twin: Twin, batch: Batch, bf16: bool, half: torch.dtype = torch.bfloat16) -> Tensor:
+    with torch.autocast(batch.images.device.type, half, enabled=bf16):
         logits, log_depth = twin(batch.images)
     return structure_loss(logits, batch.masks) + depth_loss(log_depth, batch.depths)

@@ -51,3 +51,23 @@ def test_without_apt_setup_lists_what_is_missing(tmp_path):
     assert result.returncode == 1
     assert "gcc" in result.stderr and "libvips-dev" in result.stderr
     assert "libcmocka-dev" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("headers", "complaint"),
+    [
+        ({"cuda_runtime_api.h": "#define CUDART_VERSION 11080"}, "needs CUDA 12"),
+        ({"cudnn.h": "#define CUDNN_VERSION 8907"}, "needs cuDNN 9"),
+    ],
+)
+def test_a_toolkit_that_will_not_do_is_left_out(tmp_path, headers, complaint):
+    (tmp_path / "include").mkdir()
+    for name in ("cublasLt.h", "cuda_runtime_api.h", "cudnn.h"):
+        (tmp_path / "include" / name).write_text(headers.get(name, "") + "\n")
+
+    def make(*goals):
+        command = ["make", f"CUDA_HOME={tmp_path}", f"BUILD={tmp_path}/build", *goals]
+        return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True)
+
+    assert "libpolypd-cuda" not in make("--dry-run", "all").stdout
+    assert complaint in make("cuda-if-possible").stderr

@@ -1,0 +1,114 @@
+"""The parts that ask whether the card's results are right. They may run side by side."""
+
+import json
+import re
+import shutil
+import time
+from functools import partial
+from pathlib import Path
+
+from bench.gpu_check.prepare import unpack_weights
+from bench.gpu_check.process import Trouble
+from bench.gpu_check.visit import Job, NotRun, Part, Visit
+
+PRECISIONS = ("fp32", "bf16")
+SANITIZED = (("ops", "fp32"), ("ops", "bf16"), ("models", "bf16"), ("augmentation", "bf16"))
+SECONDS = 150
+MAX_NAMED = 5  # of the places where the op cases stopped
+DESCRIPTION = "cudnn-device.json"
+
+# The products and convolutions of NVIDIA's libraries, which racecheck would spend minutes on.
+LIBRARY_KERNELS = ("cudnn", "cublas", "cutlass", "xmma", "nvjet", "gemm")
+
+
+def describe(visit: Visit, job: Job) -> str:
+    job.run(visit.probe("description"))
+    printed = job.printed()
+    description = json.loads(printed[printed.index("{") : printed.rindex("}") + 1])
+    if visit.stand_in:
+        raise NotRun("a stand-in's description is not worth saving")
+    (visit.out / DESCRIPTION).write_text(json.dumps(description, indent=2) + "\n")
+    return f"saved as {DESCRIPTION}"
+
+
+def ops(visit: Visit, precision: str, job: Job) -> str:
+    """A crash or a failed card ends the probe, so another goes on from the next case."""
+
+    def begun() -> dict[int, str]:
+        announced = re.findall(r"^case (\d+): (.*)", job.printed(), re.M)
+        return {int(number): name for number, name in announced}
+
+    first, troubles = 0, []
+    while True:
+        try:
+            job.run(visit.probe("ops", precision=precision, first=first, stride=visit.case_stride))
+            break
+        except Trouble as trouble:
+            last = max(begun(), default=-1)
+            stuck = last < first
+            troubles.append(str(trouble) if stuck else f"{trouble} by '{begun()[last]}'")
+            if stuck or time.monotonic() >= job.deadline:
+                break
+            first = last + 1
+    if troubles or not begun():
+        raise Trouble("; ".join([f"{len(begun())} cases begun", *troubles[:MAX_NAMED]]))
+    return f"{len(begun())} cases, replayed and launched directly"
+
+
+def probe(visit: Visit, check: str, job: Job, **settings: object) -> str:
+    return job.run(visit.probe(check, **settings))
+
+
+def with_weights(visit: Visit, check: str, precision: str, job: Job) -> str:
+    weights = unpack_weights(visit, job)
+    model = {"arch": weights.architecture, "size": weights.size, "tensors": weights.tensors}
+    return probe(visit, check, job, precision=precision, batch=1 if visit.stand_in else 8, **model)
+
+
+def find_sanitizer() -> str:
+    beside_nvcc = Path(shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc").resolve().parent
+    name = "compute-sanitizer"
+    return shutil.which(name) or shutil.which(name, path=beside_nvcc) or name
+
+
+def sanitize(visit: Visit, tool: str, check: str, precision: str, job: Job) -> str:
+    if visit.stand_in:
+        raise NotRun("compute-sanitizer needs a real card")
+    options = ["--tool", tool, "--error-exitcode", "9", "--print-limit", "20"]
+    if tool == "racecheck":
+        options += [f"--kernel-name-exclude=kns={name}" for name in LIBRARY_KERNELS]
+    else:  # the libraries try calls that may fail, and the back end checks its own
+        options += ["--report-api-errors", "no"]
+    try:
+        job.run([find_sanitizer(), *options, *visit.probe(check, precision=precision)])
+    finally:
+        if "Device not supported" in job.printed():
+            raise NotRun("compute-sanitizer does not support this machine")
+    clean = re.search(r"\w+ SUMMARY: 0 (errors|hazards).*", job.printed())
+    if not clean:
+        raise Trouble("compute-sanitizer did not report a clean run")
+    return clean[0]
+
+
+def parts(visit: Visit) -> list[Part]:
+    """The sanitizer's are last, being the likeliest to use up their time."""
+    whole = {"size": 96, "batch": 1} if visit.stand_in else {"size": 256, "batch": 16}
+    lesson = {"steps": 8, "loss_share": 0.98} if visit.stand_in else whole
+    works = {
+        "description": partial(describe, visit),
+        "augmentation": partial(probe, visit, "augmentation"),
+    }
+    for precision in PRECISIONS:
+        run = partial(probe, visit, precision=precision)
+        works |= {
+            f"ops-{precision}": partial(ops, visit, precision),
+            f"small-models-{precision}": partial(run, "models"),
+            f"models-{precision}": partial(run, "models", **whole),
+            f"weights-{precision}": partial(with_weights, visit, "weights", precision),
+            f"replay-{precision}": partial(with_weights, visit, "replay", precision),
+            f"learning-{precision}": partial(run, "learning", **lesson),
+        }
+    for tool in ("memcheck", "racecheck"):
+        for check, precision in SANITIZED:
+            works[f"{tool}-{check}-{precision}"] = partial(sanitize, visit, tool, check, precision)
+    return [Part(name, work, SECONDS) for name, work in works.items()]
