@@ -30,6 +30,8 @@ bool validation_score(const Validation *validation, const Model *model, const De
     Device at_precision = *device;
     at_precision.precision = precision;
     at_precision.any_card = false; /* a run keeps to its own */
+    /* A model that bf16 does not suit fails the card's comparison, and must still be scored. */
+    at_precision.automatic |= precision == PRECISION_BF16;
     EvaluationOptions options = {
         .segmenter = segmenter_for_list(model, &at_precision, validation->count, error),
         .segment = SEGMENT_DEFAULTS,
@@ -41,6 +43,7 @@ bool validation_score(const Validation *validation, const Model *model, const De
     Evaluation evaluation;
     bool ok = evaluation_run(validation->samples, validation->count, &options, &evaluation,
                              problems, error);
+    /* The CPU may have stood in for a failed card, but then the model is not to be trusted. */
     ok = device_check(device, error) && ok;
     if (ok)
         *dice = evaluation.means[METRIC_DICE].value;
