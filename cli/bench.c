@@ -7,6 +7,7 @@
 #include "base/random.h"
 #include "cli/commands.h"
 #include "models/catalog.h"
+#include "training/card.h"
 #include "training/step.h"
 
 enum {
@@ -122,14 +123,17 @@ static Timing time_training(Model *model, const Device *device, const Benchmark 
         .clip_norm = 1,
         .depth_weight = 1,
     };
+    Device settled = *device;
+    if (settled.precision == PRECISION_AUTO)
+        settled.precision = card_trains_bf16(device) ? PRECISION_BF16 : PRECISION_FP32;
     Training training = {
-        .step = step_create(model, &options, device),
+        .step = step_create(model, &options, &settled),
         .schedule = {.rate = 1e-4f, .average_share = 0.01f},
     };
     draw_batch(step_batch(training.step));
 
     Timing timing = time_work(train, &training, device, benchmark->seconds);
-    timing.precision = device->precision == PRECISION_AUTO ? PRECISION_FP32 : device->precision;
+    timing.precision = settled.precision;
     step_free(training.step);
     return timing;
 }

@@ -241,6 +241,8 @@ def test_bench_says_that_it_times_the_copies(run):
     assert "include the copies" in run(*arguments).stdout
     result = json.loads(run(*arguments, "--json").stdout)
     assert result["device"] == "cuda" and result["includes_copies"]
+    result = json.loads(run(*arguments, "--json", "--train", "--batch", 1).stdout)
+    assert (result["work"], result["precision"]) == ("training", "bf16")
 
 
 def test_doctor_lists_and_checks_the_cards(run):
