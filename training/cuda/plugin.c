@@ -11,7 +11,7 @@ typedef struct {
     int pass;          /* of a blur */
 } Augmenting;
 
-/* A node's first input is the pixels so far, or else the draws again. */
+/* A node's inputs. Where there are no pixels yet, the draws take their place. */
 enum {
     PIXELS,
     DRAWS,
@@ -85,28 +85,27 @@ static void launch(const Call *call)
 /* A map of one channel is of floats, and any other of bytes. */
 static Node *add_node(Augmenting augmenting, Node *pixels, Node *draws, int size, int channels)
 {
-    Node *first = pixels ? pixels : draws;
     augmenting.custom.launch = launch;
     Node node = {
         .op = &custom_op,
         .parameters = &augmenting,
-        .inputs = {[PIXELS] = first, [DRAWS] = draws},
-        .shape = {first->shape.n, size, size, channels},
+        .inputs = {[PIXELS] = pixels, [DRAWS] = draws},
+        .shape = {pixels->shape.n, size, size, channels},
         .type = channels == 1 ? TYPE_FLOAT : TYPE_BYTE,
     };
-    return graph_add(first->graph, node, sizeof augmenting);
+    return graph_add(pixels->graph, node, sizeof augmenting);
 }
 
 static Node *add_warp(Node *draws, Examples examples, int size)
 {
     Augmenting warp = {{.prepare = prepare_pixels}, &augment_warp_kernel, examples};
-    return add_node(warp, NULL, draws, size, sizeof(Pixel));
+    return add_node(warp, draws, draws, size, sizeof(Pixel));
 }
 
 static Node *add_depths(Node *draws, Examples examples, int size)
 {
     Augmenting depths = {{.prepare = prepare_depths}, &augment_depth_kernel, examples};
-    return add_node(depths, NULL, draws, size, 1);
+    return add_node(depths, draws, draws, size, 1);
 }
 
 static Node *add_masks(Node *warped, int size)
