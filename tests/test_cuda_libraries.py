@@ -108,7 +108,7 @@ def open_card(polypd, back_end, tmp_path):
 
 
 def test_the_back_end_loads_and_finds_no_card(open_card):
-    assert re.search("CUDA driver version is insufficient|no CUDA-capable device", open_card())
+    assert re.search("no NVIDIA driver is installed|no CUDA-capable device", open_card())
 
 
 def test_a_cudnn_that_does_not_load_is_a_message(open_card, tmp_path):

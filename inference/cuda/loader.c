@@ -14,7 +14,7 @@ static const char *find_plugin(Error *error)
         return named;
     if (dlopen("libcuda.so.1", RTLD_LAZY))
         return CUDA_PLUGIN_FILE; /* the executable's run path says where */
-    error_set(error, ERROR_NOT_FOUND, "no NVIDIA driver is installed");
+    error_set(error, ERROR_NOT_FOUND, CUDA_NO_DRIVER);
     return NULL;
 }
 

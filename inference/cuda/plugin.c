@@ -18,8 +18,14 @@ static int count_cards(Error *error)
     cudaError_t status = cudaGetDeviceCount(&count);
     if (status == cudaSuccess)
         return min_int(count, MAX_CARDS);
-    error_set(error, status == cudaErrorNoDevice ? ERROR_NOT_FOUND : ERROR_UNSUPPORTED, "%s",
-              cudaGetErrorString(status));
+
+    int driver = 0; /* the runtime calls a missing driver "insufficient" */
+    cudaDriverGetVersion(&driver);
+    if (driver == 0)
+        error_set(error, ERROR_NOT_FOUND, CUDA_NO_DRIVER);
+    else
+        error_set(error, status == cudaErrorNoDevice ? ERROR_NOT_FOUND : ERROR_UNSUPPORTED, "%s",
+                  cudaGetErrorString(status));
     return 0;
 }
 

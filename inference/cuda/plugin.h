@@ -7,6 +7,7 @@
 
 #define CUDA_PLUGIN_FILE "libpolypd-cuda.so"
 #define CUDA_PLUGIN_SYMBOL "polypd_cuda"
+#define CUDA_NO_DRIVER "no NVIDIA driver is installed"
 
 typedef char VersionText[32];
 

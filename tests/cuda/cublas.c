@@ -8,10 +8,10 @@
 #include "tests/cuda/tensors.h"
 
 enum {
-    A,
-    B,
-    C,
-    D,
+    MATRIX_A,
+    MATRIX_B,
+    MATRIX_C,
+    MATRIX_D,
     MATRICES
 };
 
@@ -134,9 +134,9 @@ cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t matmulDesc,
     Operation *operation = (Operation *)matmulDesc;
     switch (attr) {
     case CUBLASLT_MATMUL_DESC_TRANSA:
-        return SET(operation->transposes[A]);
+        return SET(operation->transposes[MATRIX_A]);
     case CUBLASLT_MATMUL_DESC_TRANSB:
-        return SET(operation->transposes[B]);
+        return SET(operation->transposes[MATRIX_B]);
     case CUBLASLT_MATMUL_DESC_EPILOGUE:
         return SET(operation->epilogue);
     case CUBLASLT_MATMUL_DESC_BIAS_POINTER:
@@ -206,10 +206,10 @@ static Strided view_of(const Matrix *matrix, bool transposed)
 
 static bool types_are_supported(const Matrix *const matrices[])
 {
-    cudaDataType factors = matrices[A]->type, result = matrices[D]->type;
+    cudaDataType factors = matrices[MATRIX_A]->type, result = matrices[MATRIX_D]->type;
     bool known = factors == CUDA_R_32F || factors == CUDA_R_16F ||
                  (factors == CUDA_R_16BF && current_capability() >= 80);
-    return known && matrices[B]->type == factors && matrices[C]->type == result &&
+    return known && matrices[MATRIX_B]->type == factors && matrices[MATRIX_C]->type == result &&
            (result == factors || result == CUDA_R_32F);
 }
 
@@ -222,13 +222,14 @@ static cublasStatus_t describe(cublasLtHandle_t handle, const Operation *operati
         shim_abort("cuBLASLt's handle of card %d was used on card %d", handle->card, card);
 
     for (int m = 0; m < MATRICES; m++) {
-        if (matrices[m]->leading < matrices[m]->rows || matrices[m]->count != matrices[D]->count)
+        if (matrices[m]->leading < matrices[m]->rows ||
+            matrices[m]->count != matrices[MATRIX_D]->count)
             return CUBLAS_STATUS_INVALID_VALUE;
         product->matrices[m] =
-            view_of(matrices[m], m <= B && operation->transposes[m] == CUBLAS_OP_T);
+            view_of(matrices[m], m <= MATRIX_B && operation->transposes[m] == CUBLAS_OP_T);
     }
-    const int64_t *a = product->matrices[A].sizes, *b = product->matrices[B].sizes,
-                  *c = product->matrices[C].sizes, *d = product->matrices[D].sizes;
+    const int64_t *a = product->matrices[MATRIX_A].sizes, *b = product->matrices[MATRIX_B].sizes,
+                  *c = product->matrices[MATRIX_C].sizes, *d = product->matrices[MATRIX_D].sizes;
     if (a[3] != d[3] || a[2] != b[3] || b[2] != d[2] || c[2] != d[2] || c[3] != d[3])
         return CUBLAS_STATUS_INVALID_VALUE;
 
@@ -239,8 +240,8 @@ static cublasStatus_t describe(cublasLtHandle_t handle, const Operation *operati
     if (epilogue & CUBLASLT_EPILOGUE_BIAS) {
         if (!operation->bias)
             return CUBLAS_STATUS_INVALID_VALUE;
-        product->bias =
-            (Strided){operation->bias, product->matrices[D].type, {1, 1, 1, d[3]}, {0, 0, 0, 1}};
+        product->bias = (Strided){
+            operation->bias, product->matrices[MATRIX_D].type, {1, 1, 1, d[3]}, {0, 0, 0, 1}};
     }
     return types_are_supported(matrices) ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_NOT_SUPPORTED;
 }
@@ -280,14 +281,14 @@ static void run_product(const void *arguments)
     const Product *product = arguments;
     const Strided *matrices = product->matrices;
     strided_spoil(&product->workspace);
-    float *a = strided_read(&matrices[A]), *b = strided_read(&matrices[B]);
-    float *c = product->beta != 0 ? strided_read(&matrices[C]) : NULL;
+    float *a = strided_read(&matrices[MATRIX_A]), *b = strided_read(&matrices[MATRIX_B]);
+    float *c = product->beta != 0 ? strided_read(&matrices[MATRIX_C]) : NULL;
     float *bias = product->bias.data ? strided_read(&product->bias) : NULL;
-    float *d = xcalloc(strided_count(&matrices[D]), sizeof *d);
+    float *d = xcalloc(strided_count(&matrices[MATRIX_D]), sizeof *d);
 
-    int64_t rows = matrices[D].sizes[3], columns = matrices[D].sizes[2];
-    int64_t depth = matrices[A].sizes[2];
-    for (int64_t column = 0; column < matrices[D].sizes[1] * columns; column++) {
+    int64_t rows = matrices[MATRIX_D].sizes[3], columns = matrices[MATRIX_D].sizes[2];
+    int64_t depth = matrices[MATRIX_A].sizes[2];
+    for (int64_t column = 0; column < matrices[MATRIX_D].sizes[1] * columns; column++) {
         const float *left = a + column / columns * depth * rows;
         float *sums = d + column * rows;
         for (int64_t k = 0; k < depth; k++) {
@@ -300,7 +301,7 @@ static void run_product(const void *arguments)
             sums[row] = product->rectifies && sums[row] < 0 ? 0 : sums[row];
         }
     }
-    strided_write(&matrices[D], d);
+    strided_write(&matrices[MATRIX_D], d);
     free(a);
     free(b);
     free(c);
@@ -311,13 +312,13 @@ static void run_product(const void *arguments)
 static void check_memory(const Product *product, const Algorithm *algorithm)
 {
     static const char *const names[] = {"matrix A", "matrix B", "matrix C", "matrix D"};
-    const Strided *result = &product->matrices[D];
+    const Strided *result = &product->matrices[MATRIX_D];
     for (int m = 0; m < MATRICES; m++) {
         const Strided *matrix = &product->matrices[m];
         strided_check(matrix, algorithm->alignments[m], names[m]);
         if (matrix->strides[1] * element_size(matrix->type) % algorithm->alignments[m] != 0)
             shim_abort("%s is aligned as promised only at the start of its batch", names[m]);
-        if (strided_overlap(matrix, result) && (m <= B || matrix->data != result->data))
+        if (strided_overlap(matrix, result) && (m <= MATRIX_B || matrix->data != result->data))
             shim_abort("%s overlaps the result", names[m]);
     }
     strided_check(&product->bias, algorithm->bias_alignment, "the bias");
@@ -325,9 +326,9 @@ static void check_memory(const Product *product, const Algorithm *algorithm)
 }
 
 cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t computeDesc,
-                              const void *alpha, const void *left, cublasLtMatrixLayout_t Adesc,
-                              const void *right, cublasLtMatrixLayout_t Bdesc, const void *beta,
-                              const void *addend, cublasLtMatrixLayout_t Cdesc, void *result,
+                              const void *alpha, const void *A, cublasLtMatrixLayout_t Adesc,
+                              const void *B, cublasLtMatrixLayout_t Bdesc, const void *beta,
+                              const void *C, cublasLtMatrixLayout_t Cdesc, void *D,
                               cublasLtMatrixLayout_t Ddesc, const cublasLtMatmulAlgo_t *algo,
                               void *workspace, size_t workspaceSizeInBytes, cudaStream_t stream)
 {
@@ -346,7 +347,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t
     memcpy(&algorithm, algo, sizeof algorithm);
     if (algorithm.epilogue != operation->epilogue || workspaceSizeInBytes < algorithm.workspace)
         return CUBLAS_STATUS_NOT_SUPPORTED;
-    const void *addresses[] = {left, right, addend, result};
+    const void *addresses[] = {A, B, C, D};
     for (int m = 0; m < MATRICES; m++)
         product.matrices[m].data = (void *)addresses[m];
     check_memory(&product, &algorithm);

@@ -8,6 +8,7 @@
 
 #include <cmocka.h>
 
+#include "inference/cuda/loader.h"
 #include "inference/plan.h"
 #include "tests/unit/stand_in.h"
 
@@ -86,6 +87,21 @@ static void writes_keep_their_order(void **unused)
     state_free(&state);
 }
 
+static void the_libraries_and_the_card_describe_themselves(void **unused)
+{
+    (void)unused;
+    Error error;
+    CudaVersions versions;
+    const CudaPlugin *cuda = cuda_load(&error);
+    assert_true(cuda->read_versions(&versions, &error));
+    assert_memory_equal(versions.runtime, "13.", 3);
+    assert_memory_equal(versions.cudnn, "9.", 2);
+
+    char *json = cuda->describe_card(WITH_FP16, &error);
+    assert_string_equal(json, "{\"deviceVer\":750,\"deviceName\":\"stand-in\"}");
+    free(json);
+}
+
 int main(void)
 {
     if (!stand_in_prepare("cuda ops"))
@@ -96,6 +112,7 @@ int main(void)
         cmocka_unit_test(kernels_match_references_in_fp16),
         cmocka_unit_test(writes_keep_their_order),
         cmocka_unit_test(what_a_library_refuses_is_done_another_way),
+        cmocka_unit_test(the_libraries_and_the_card_describe_themselves),
     };
     return cmocka_run_group_tests_name("cuda ops", tests, NULL, NULL);
 }

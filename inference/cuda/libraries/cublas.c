@@ -8,6 +8,10 @@
 #include "inference/cuda/libraries/libraries.h"
 #include "inference/cuda/libraries/port.h"
 
+enum {
+    MAX_WORKSPACE = 32 << 20 /* bytes: what NVIDIA advises for an H100 */
+};
+
 typedef struct {
     cublasLtMatmulDesc_t operation;
     cublasLtMatrixLayout_t left_layout, right_layout, result_layout;

@@ -1,6 +1,10 @@
 #include "inference/cuda/libraries/engine.h"
 
-#include "inference/cuda/libraries/libraries.h"
+#include "base/memory.h"
+
+enum {
+    MAX_WORKSPACE = 256 << 20 /* bytes; in fp32, the first choices want a copy of both maps */
+};
 
 cudnnStatus_t engine_enqueue(const Engine *engine, const Card *card, cudaStream_t stream,
                              void *const addresses[SLOTS], void *workspace)

@@ -8,10 +8,6 @@
 #include "inference/cuda/libraries/descriptors.h"
 #include "inference/cuda/plugin.h"
 
-enum {
-    MAX_WORKSPACE = 32 << 20 /* bytes, for one call of a library */
-};
-
 extern const Kernel cublas_kernels[], cudnn_kernels[];
 
 /* parts.c. Loads the parts of cuDNN that we use. It must pass before any call of cuDNN's. */
