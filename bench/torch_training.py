@@ -28,7 +28,6 @@ def make_step(model: Path, batch: twin.Batch, bf16: bool, compiled: bool) -> Cal
     """Forward, backward, clipping, AdamW and a moving average of the weights. Gives the loss."""
     device = batch.images.device
     network = twin.load(model).to(device)
-    half = twin.half_type(device)
     parameters = list(network.parameters())
     kernels = [parameter for parameter in parameters if parameter.dim() == 4]
     offsets = [parameter for parameter in parameters if parameter.dim() != 4]
@@ -45,7 +44,7 @@ def make_step(model: Path, batch: twin.Batch, bf16: bool, compiled: bool) -> Cal
 
     def step() -> Tensor:
         optimizer.zero_grad()
-        value = loss(network, batch, bf16, half)
+        value = loss(network, batch, bf16)
         value.backward()
         torch.nn.utils.clip_grad_norm_(parameters, 1, foreach=True)
         optimizer.step()

@@ -180,13 +180,7 @@ def depth_loss(log_depth: Tensor, depths: Tensor) -> Tensor:
     return weighted_mean((log_depth - target).abs(), weights, (0, 2, 3)).squeeze()
 
 
-def half_type(device: torch.device) -> torch.dtype:
-    """What polypd means by bf16 there."""
-    lacks_bf16 = device.type == "cuda" and torch.cuda.get_device_capability() < (8, 0)
-    return torch.float16 if lacks_bf16 else torch.bfloat16
-
-
-def loss(twin: Twin, batch: Batch, bf16: bool, half: torch.dtype = torch.bfloat16) -> Tensor:
-    with torch.autocast(batch.images.device.type, half, enabled=bf16):
+def loss(twin: Twin, batch: Batch, bf16: bool) -> Tensor:
+    with torch.autocast(batch.images.device.type, torch.bfloat16, enabled=bf16):
         logits, log_depth = twin(batch.images)
     return structure_loss(logits, batch.masks) + depth_loss(log_depth, batch.depths)

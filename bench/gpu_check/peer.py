@@ -20,9 +20,14 @@ from bench.torch_training import draw_batch, make_step
 WARM_UP_RUNS = 3
 
 
+def has_bf16(device: torch.device) -> bool:
+    """Without it, polypd infers in fp16 and trains in fp32."""
+    return bool(device.type == "cpu" or torch.cuda.get_device_capability() >= (8, 0))
+
+
 def make_inference(model: Path, images: Tensor, compiled: bool) -> Callable[[], Sequence[Tensor]]:
     network = twin.load(model).eval().to(images.device, memory_format=torch.channels_last)
-    half = twin.half_type(images.device)
+    half = torch.bfloat16 if has_bf16(images.device) else torch.float16
 
     def infer(images: Tensor) -> Sequence[Tensor]:
         with torch.autocast(images.device.type, half):
@@ -51,7 +56,7 @@ def make_run(work: str, model: Path, size: int, count: int, device: str) -> Call
         return [step()]
 
     if work == "training":
-        step = make_step(model, batch, bf16=True, compiled=on_card)
+        step = make_step(model, batch, has_bf16(batch.images.device), compiled=on_card)
         inputs, compute = [on_host(tensor) for tensor in drawn], training
     else:
         inputs, compute = [on_host(drawn.images)], make_inference(model, batch.images, on_card)

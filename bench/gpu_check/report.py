@@ -14,9 +14,9 @@ STAND_IN = (
     "says nothing of a card's results or speed."
 )
 METHOD = (
-    "A time is the median of the rounds, with their range. The two sides take turns, both in 16 "
-    "bits, and both replay one CUDA graph that includes the copies from and to pinned memory. The "
-    "targets were set for an H100."
+    "A time is the median of the rounds, with their range. The two sides take turns, at the same "
+    "precision, and both replay one CUDA graph that includes the copies from and to pinned "
+    "memory. The targets were set for an H100."
 )
 
 
