@@ -37,7 +37,7 @@ static void start_card(Card *card, int index)
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .failing = ATOMIC_FLAG_INIT,
     };
-    struct cudaDeviceProp properties;
+    struct cudaDeviceProp properties = {0};
     if (!CUDA(card, cudaGetDeviceProperties(&properties, index)))
         return;
     card->capability = 10 * properties.major + properties.minor;

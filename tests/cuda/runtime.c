@@ -63,7 +63,9 @@ void forbid_while_capturing(const char *call)
 
 static int list_cards(int capabilities[MAX_CARDS])
 {
-    char *cursor = getenv("STAND_IN_CARDS") ? getenv("STAND_IN_CARDS") : "90";
+    char *cursor = getenv("STAND_IN_CARDS");
+    if (!cursor)
+        cursor = "90";
     int count = 0;
     for (; *cursor && count < MAX_CARDS; cursor += *cursor == ',')
         capabilities[count++] = (int)strtol(cursor, &cursor, 10);
