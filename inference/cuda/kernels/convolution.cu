@@ -142,11 +142,12 @@ DEVICE ConvolutionArguments specialized(ConvolutionArguments args, Form form, Di
         const Form form = {__VA_ARGS__};                                                  \
         View map = (direction) == WEIGHT_GRADIENT ? args.b : args.a;                      \
         ConvolutionArguments known;                                                       \
-        if (form.window == 0)                                                             \
+        if (form.window == 0) {                                                           \
             function(&args);                                                              \
-        else                                                                              \
+        } else {                                                                          \
             WITH_CONSTANT_TYPE(map, known = specialized(args, form, direction, map.type); \
                                function(&known))                                          \
+        }                                                                                 \
     }
 
 #define DEFINE_FORM(name, ...)                                                             \

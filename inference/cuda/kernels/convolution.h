@@ -21,7 +21,7 @@ typedef struct {
 #define CONVOLUTION_FORMS(FORM)        \
     FORM(depthwise3, 3, 3, 1, 0, true) \
     FORM(depthwise5, 2, 5, 1, 0, true) \
-    FORM(stem, 3, 3, 3, 0, false)      \
+    FORM(stem, 2, 3, 3, 0, false)      \
     FORM(gate, 1, 7, 2, 1, false)      \
     FORM(head, 4, 1, 0, 1, false)      \
     FORM(squeeze, 4, 1, 0, 2, false)   \

@@ -60,24 +60,25 @@ typedef struct __attribute__((aligned(8))) {
     uint16_t at[QUAD];
 } HalfQuad;
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument. */
 #define EACH(lane) \
     UNROLLED       \
     for (int lane = 0; lane < QUAD; lane++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Compiles a statement once for each type, in which the view's type is a constant. Its loads then
  * need no branch, so they can all be under way before the first has arrived. */
-#define WITH_CONSTANT_TYPE(view, statement)        \
-    switch ((view).type) {                         \
-        CASE_OF_TYPE(TYPE_BF16, view, statement);  \
-        CASE_OF_TYPE(TYPE_FP16, view, statement);  \
-    default:                                       \
-        CASE_OF_TYPE(TYPE_FLOAT, view, statement); \
+#define WITH_CONSTANT_TYPE(view, ...)      \
+    if ((view).type == TYPE_BF16) {        \
+        (view).type = TYPE_BF16;           \
+        __VA_ARGS__;                       \
+    } else if ((view).type == TYPE_FP16) { \
+        (view).type = TYPE_FP16;           \
+        __VA_ARGS__;                       \
+    } else {                               \
+        (view).type = TYPE_FLOAT;          \
+        __VA_ARGS__;                       \
     }
-#define CASE_OF_TYPE(constant, view, statement) \
-    case constant:                              \
-        (view).type = constant;                 \
-        statement;                              \
-        break
 
 #define WHOLE_WARP 0xffffffff
 

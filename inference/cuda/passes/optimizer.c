@@ -18,8 +18,11 @@ typedef struct {
     size_t node_count, first_node;
 } Squares;
 
+/* Whether the node, if there is one, adds nothing but squares to the total. */
 static bool find_squares(const Movement *movement, const Node *node, Squares *squares)
 {
+    if (!node)
+        return true;
     if (node->op == &constant_op)
         return shape_size(node->shape) == 1 && node->values[0] == 0;
     if (!movement_allows(movement, node) || node->rectify)
