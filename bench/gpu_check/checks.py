@@ -56,7 +56,12 @@ def ops(visit: Visit, precision: str, job: Job) -> str:
 
 
 def probe(visit: Visit, check: str, job: Job, **settings: object) -> str:
-    return job.run(visit.probe(check, **settings))
+    """Its last line is its finding, or the last of its complaints."""
+    try:
+        job.run(visit.probe(check, **settings))
+    except Trouble as trouble:
+        raise Trouble(f"{trouble}: {job.printed().splitlines()[-1]}") from None
+    return job.printed().splitlines()[-1]
 
 
 def with_weights(visit: Visit, check: str, precision: str, job: Job) -> str:

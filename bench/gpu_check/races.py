@@ -40,7 +40,8 @@ def commands(visit: Visit, race: Race, weights: Weights) -> tuple[list[object], 
 
 def fill_cache(visit: Visit, race: Race, job: Job) -> str:
     """Compiling takes minutes of one core, so it is done once beside the build and the checks."""
-    return job.run(commands(visit, race, unpack_weights(visit, job))[1])
+    job.run(commands(visit, race, unpack_weights(visit, job))[1])
+    return "compiled"
 
 
 def run_race(visit: Visit, race: Race, job: Job) -> str:

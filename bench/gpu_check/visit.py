@@ -59,10 +59,8 @@ class Job:
             raise NotRun(f"{command[0]} is not installed") from None
         return self.processes[-1]
 
-    def run(self, command: list[object]) -> str:
-        """Returns the last line that it printed."""
+    def run(self, command: list[object]) -> None:
         self.start(command).wait()
-        return self.printed().splitlines()[-1]
 
     def printed(self) -> str:
         return Path(self.log.name).read_text(errors="replace")
