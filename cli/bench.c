@@ -123,9 +123,11 @@ static Timing time_training(Model *model, const Device *device, const Benchmark 
         .clip_norm = 1,
         .depth_weight = 1,
     };
+    bool bf16 = device_is_card(device)
+                    ? device->precision != PRECISION_FP32 && card_trains_bf16(device)
+                    : device->precision == PRECISION_BF16;
     Device settled = *device;
-    if (settled.precision == PRECISION_AUTO)
-        settled.precision = card_trains_bf16(device) ? PRECISION_BF16 : PRECISION_FP32;
+    settled.precision = bf16 ? PRECISION_BF16 : PRECISION_FP32;
     Training training = {
         .step = step_create(model, &options, &settled),
         .schedule = {.rate = 1e-4f, .average_share = 0.01f},

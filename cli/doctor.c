@@ -252,13 +252,8 @@ static void print_report(const json_t *report)
 
 static int run(const Command *command, int argc, char **argv)
 {
-    const char *models_dir = NULL;
-    const Option options[] = {
-        {"models-dir", "DIR", "more models (default: POLYPD_MODELS_DIR)", .text = &models_dir},
-        {0},
-    };
     SharedOptions shared;
-    options_parse(command, argc, argv, options, &shared, NULL);
+    const char *models_dir = options_parse_models_dir(command, argc, argv, &shared);
 
     Device device;
     Catalog catalog;

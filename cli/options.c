@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
+#include <malloc.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -274,10 +275,25 @@ void options_parse(const Command *command, int argc, char **argv, const Option *
     }
 }
 
+const char *options_parse_models_dir(const Command *command, int argc, char **argv,
+                                     SharedOptions *shared)
+{
+    const char *models_dir = NULL;
+    const Option options[] = {
+        {"models-dir", "DIR", "more models (default: POLYPD_MODELS_DIR)", .text = &models_dir},
+        {0},
+    };
+    options_parse(command, argc, argv, options, shared, NULL);
+    return models_dir;
+}
+
 bool options_open_device(const SharedOptions *shared, Device *device, Error *error)
 {
     if (!device_open(device, shared->device, shared->precision, shared->threads, error))
         return false;
+    /* A card is fed by many more threads than cores, and each one's heap would keep a frame. */
+    if (device_is_card(device))
+        mallopt(M_ARENA_MAX, device->threads + 1);
     if (strcmp(shared->device, "auto") != 0)
         return true;
     if (device_is_card(device))

@@ -76,5 +76,9 @@ typedef struct Command {
 void options_parse(const Command *command, int argc, char **argv, const Option *options,
                    SharedOptions *shared, Words *operands);
 
+/* For a command whose only option of its own is --models-dir. Returns that, or NULL. */
+const char *options_parse_models_dir(const Command *command, int argc, char **argv,
+                                     SharedOptions *shared);
+
 /* Logs what "auto" chose and why, unless that is the CPU of a machine without a card. */
 bool options_open_device(const SharedOptions *shared, Device *device, Error *error);

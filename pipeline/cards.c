@@ -35,7 +35,7 @@ static bool add_replicas(Cards *cards, const Model *model, const Device *device,
     return cards->count > 0;
 }
 
-Cards *cards_create(const Model *model, const Device *device, Demand demand, Error *error)
+static Cards *load(const Model *model, const Device *device, Demand demand, Error *error)
 {
     Device cpu;
     if (!device_open(&cpu, "cpu", PRECISION_FP32, device->threads, error))
@@ -56,6 +56,20 @@ Cards *cards_create(const Model *model, const Device *device, Demand demand, Err
             batcher_add_lane(cards->batcher, replica_lane(cards->replicas[i], lane));
     }
     return cards;
+}
+
+/* A weight file records what the CPU's bf16 costs it, and a card's 16 bits can do worse. */
+Cards *cards_create(const Model *model, const Device *device, Demand demand, Error *error)
+{
+    Cards *cards = load(model, device, demand, error);
+    bool chose_bf16 =
+        device->precision == PRECISION_AUTO && model_precision(model, device) == PRECISION_BF16;
+    if (cards || !chose_bf16 || error->kind != ERROR_INVALID)
+        return cards;
+    log_warning("trying fp32: %s", error->message);
+    Device exact = *device;
+    exact.precision = PRECISION_FP32;
+    return load(model, &exact, demand, error);
 }
 
 void cards_free(Cards *cards)

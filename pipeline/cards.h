@@ -5,9 +5,8 @@
 
 typedef struct Cards Cards;
 
-/* A card that fails, or that
- * disagrees with the CPU, fails it all; but if the device is automatic, it is left out with a
- * warning. NULL if none is left. */
+/* A card that fails, or that disagrees with the CPU, fails it all; but if the device is automatic,
+ * it is left out with a warning. An automatic precision falls back on fp32 before giving up. */
 Cards *cards_create(const Model *model, const Device *device, Demand demand, Error *error);
 void cards_free(Cards *cards);
 

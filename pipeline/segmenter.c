@@ -21,23 +21,32 @@ enum {
 struct Segmenter {
     int input_size;
     Device device;
+    sem_t cores; /* callers may outnumber them; one that waits for a card holds none */
 
     Network *one_thread;
     Network *all_threads; /* NULL if no frame will have them */
 
     Cards *cards; /* instead of those two */
-    sem_t cores;  /* Cards need more callers than there are cores. Only those who wait hold none. */
 };
 
 /* Held by the one frame, of whichever model, that has every core. */
 static pthread_mutex_t all_cores = PTHREAD_MUTEX_INITIALIZER;
 
+static Segmenter *allocate(const Model *model, const Device *device)
+{
+    imaging_start();
+    Segmenter *segmenter = xmalloc(sizeof *segmenter);
+    *segmenter = (Segmenter){model->input_size, *device};
+    sem_init(&segmenter->cores, 0, device->threads);
+    return segmenter;
+}
+
 static Segmenter *create_on_cpu(const Model *model, const Device *device, bool interactive)
 {
     Device narrow = *device;
     narrow.threads = 1;
-    Segmenter *segmenter = xmalloc(sizeof *segmenter);
-    *segmenter = (Segmenter){model->input_size, *device, network_create(model, &narrow)};
+    Segmenter *segmenter = allocate(model, device);
+    segmenter->one_thread = network_create(model, &narrow);
     if (interactive && device->threads > 1)
         segmenter->all_threads = network_create(model, device);
     return segmenter;
@@ -46,15 +55,13 @@ static Segmenter *create_on_cpu(const Model *model, const Device *device, bool i
 static Segmenter *create(const Model *model, const Device *device, Demand demand, bool interactive,
                          Error *error)
 {
-    imaging_start();
     if (!device_is_card(device))
         return create_on_cpu(model, device, interactive);
 
     Cards *cards = cards_create(model, device, demand, error);
     if (cards) {
-        Segmenter *segmenter = xmalloc(sizeof *segmenter);
-        *segmenter = (Segmenter){model->input_size, *cards_first(cards), .cards = cards};
-        sem_init(&segmenter->cores, 0, device->threads);
+        Segmenter *segmenter = allocate(model, cards_first(cards));
+        segmenter->cards = cards;
         return segmenter;
     }
     Device cpu;
@@ -115,14 +122,13 @@ bool segmenter_has_depth(const Segmenter *segmenter)
 
 static void take_core(Segmenter *segmenter)
 {
-    while (segmenter->cards && sem_wait(&segmenter->cores) != 0) /* a signal came */
+    while (sem_wait(&segmenter->cores) != 0) /* a signal came */
         continue;
 }
 
 static void return_core(Segmenter *segmenter)
 {
-    if (segmenter->cards)
-        sem_post(&segmenter->cores);
+    sem_post(&segmenter->cores);
 }
 
 /* One frame on its way. */
@@ -243,6 +249,8 @@ static bool infer_on_cards(Passage *passage, Segmenter *segmenter, Error *error)
 {
     Image input = image_create((Size){segmenter->input_size, segmenter->input_size});
     prepare(passage, &input);
+    if (!(passage->options->wanted & WANT_OVERLAY))
+        image_free(&passage->frame.image); /* many may be waiting, each with a large frame */
     Question question = {&input, passage->options->wanted & WANT_DEPTH};
     return_core(segmenter);
     bool ok = cards_ask(segmenter->cards, &question, error);

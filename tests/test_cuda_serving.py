@@ -1,16 +1,20 @@
 """Serving from cards: the whole program, on the stand-in of tests/cuda/."""
 
+import contextlib
 import ctypes
 import json
+import re
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 import requests
 import weight_files
 from conftest import ROOT
+from pictures import encode
 from PIL import Image
 from service import PATIENCE, Service, detail, environment, map_of, wait_until
 
@@ -90,6 +94,22 @@ def devices_of(service):
     return [model["device"] for model in service.get("/models").json()["models"]]
 
 
+def post_at_once(service, frames, options=None):
+    def post(frame):
+        with requests.Session() as session:
+            session.trust_env = False
+            url = service.url + "/segment"
+            return session.post(url, frame, params=options, timeout=PATIENCE).json()
+
+    with ThreadPoolExecutor(len(frames)) as pool:
+        return list(pool.map(post, frames))
+
+
+def peak_bytes(service):
+    status = Path(f"/proc/{service.process.pid}/status").read_text()
+    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024
+
+
 def test_a_crowd_is_batched_and_a_lone_request_is_not(serve, trace, frames, cpu_results):
     assert any(result["polyps"] for result in cpu_results)
     with serve("--threads", 1, batch=6) as service:
@@ -99,16 +119,19 @@ def test_a_crowd_is_batched_and_a_lone_request_is_not(serve, trace, frames, cpu_
         assert_same_answer(service.segment(frames[0], params=MAPS), cpu_results[0])
         assert take_replays(trace) == [(0, 1)]
 
-        def post(frame):
-            with requests.Session() as session:
-                session.trust_env = False
-                url = service.url + "/segment"
-                return session.post(url, frame, params=MAPS, timeout=PATIENCE).json()
-
-        with ThreadPoolExecutor(len(frames)) as pool:
-            for result, expected in zip(pool.map(post, frames), cpu_results, strict=True):
-                assert_same_answer(result, expected)
+        for result, expected in zip(post_at_once(service, frames, MAPS), cpu_results, strict=True):
+            assert_same_answer(result, expected)
         assert len(take_replays(trace)) < len(frames)
+
+
+def test_a_crowd_of_large_frames_takes_the_memory_of_a_few(serve):
+    side, crowd = 2000, 16
+    frame = encode(Image.linear_gradient("L").resize((side, side)).convert("RGB"), compress_level=1)
+    with serve("--threads", 1, batch=crowd // 2, ASAN_OPTIONS="quarantine_size_mb=0") as service:
+        service.segment(frame)
+        alone = peak_bytes(service)
+        assert all(result["width"] == side for result in post_at_once(service, crowd * [frame]))
+        assert peak_bytes(service) - alone < 4 * side * side * 3
 
 
 @pytest.mark.parametrize(
@@ -179,6 +202,55 @@ def test_16_bits_pass_the_check_and_one_wrong_pixel_does_not(run, rendered, tmp_
     run(*arguments, STAND_IN_CARDS=card)
 
 
+def test_auto_stays_on_the_card_in_fp32_when_16_bits_fail(
+    program, polypd, stand_in, small, frames, cpu_results, tmp_path
+):
+    tensors, metadata = weight_files.read(small)
+    path = tmp_path / small.name
+    weight_files.write(path, weight_files.beyond_fp16(tensors), metadata | {"bf16_dice_cost": "0"})
+    arguments = ("--model", path, "--max-batch", 1)
+    variables = stand_in | {"STAND_IN_CARDS": "75"}
+    with Service(program, *arguments, **variables) as service:
+        (model,) = service.get("/models").json()["models"]
+        assert (model["device"], model["precision"]) == ("cuda", "fp32")
+        assert "trying fp32" in service.log()
+        assert_same_answer(service.segment(frames[0], params=MAPS), cpu_results[0])
+    arguments += ("--port", 0, "--device", "cuda", "--precision", "bf16")
+    assert "disagrees" in polypd("serve", *arguments, code=1, env=environment(**variables)).stderr
+
+
+def test_the_cpu_takes_only_the_model_that_the_card_refuses(serve, small, frames, tmp_path):
+    tensors, metadata = weight_files.read(small)
+    weight_files.write(tmp_path / "wide.safetensors", weight_files.beyond_fp16(tensors), metadata)
+    arguments = ("--models-dir", tmp_path, "--precision", "bf16", "--threads", 1)
+    with serve(*arguments, STAND_IN_CARDS="75") as service:
+        assert devices_of(service) == ["cuda", "cpu"]
+        alone = [service.segment(frame, params={"model": "wide"}) for frame in frames]
+        assert post_at_once(service, frames, {"model": "wide"}) == alone
+
+
+@pytest.mark.parametrize("drain", [25, 0])
+def test_stopping_finishes_the_batches_in_flight(serve, trace, frames, cpu_results, drain):
+    with serve("--drain-seconds", drain, batch=4) as service, contextlib.ExitStack() as stack:
+        take_replays(trace)
+        callers = [stack.enter_context(service.connect()) for _ in range(8)]
+        for caller, frame in zip(callers, frames, strict=False):
+            caller.begin_upload(len(frame))
+        for caller, frame in zip(callers, frames, strict=False):
+            caller.sendall(frame)
+        wait_until(trace.read_text)
+        service.process.terminate()
+        statuses = set()
+        for caller, expected in zip(callers, cpu_results, strict=False):
+            with contextlib.suppress(*(() if drain else (ConnectionError,))):
+                statuses.add((reply := caller.reply()).status)
+                if reply.status == 200:
+                    found, right = (map_of(r, "mask") for r in (json.loads(reply.body), expected))
+                    assert np.mean(found != right) < 1e-4
+        assert 200 in statuses and statuses <= ({200} if drain else {200, 503})
+        assert service.process.wait(PATIENCE) == 0
+
+
 @pytest.fixture(scope="module")
 def ten(rendered, tmp_path_factory):
     """A data set of more than one batch."""
@@ -243,6 +315,11 @@ def test_bench_says_that_it_times_the_copies(run):
     assert result["device"] == "cuda" and result["includes_copies"]
     result = json.loads(run(*arguments, "--json", "--train", "--batch", 1).stdout)
     assert (result["work"], result["precision"]) == ("training", "bf16")
+
+
+def test_bench_says_that_a_card_without_bf16_trains_in_fp32(run):
+    arguments = ("bench", "--train", "--batch", 1, "--seconds", 0, "--precision", "bf16")
+    assert "training in fp32" in run(*arguments, STAND_IN_CARDS="75", STAND_IN_IDLE=1).stdout
 
 
 def test_doctor_lists_and_checks_the_cards(run):

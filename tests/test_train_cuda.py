@@ -4,6 +4,8 @@ import re
 import shutil
 
 import pytest
+import weight_files
+from conftest import ROOT
 from safetensors import safe_open
 from training_run import Run
 
@@ -139,6 +141,18 @@ def test_a_card_without_bf16_trains_in_fp32(make_run, monkeypatch):
 
     monkeypatch.setenv("STAND_IN_MEMORY", "1000000")  # ends the run once it has chosen
     assert "the card trains in fp32" in make_run("cuda").refusal()
+
+
+def test_the_cpu_scores_bf16_for_a_model_that_the_card_refuses_in_it(make_run, monkeypatch):
+    monkeypatch.setenv("STAND_IN_CARDS", "75")
+    run = make_run("cuda", epochs=1, rate=1e-8)
+    tensors, metadata = weight_files.read(ROOT / "weights" / "polyp-fast.safetensors")
+    start = run.recipe.with_name("start.safetensors")
+    weight_files.write(start, weight_files.beyond_fp16(tensors), metadata)
+    result = run.finish(arch=None, start=start)
+    assert "disagrees with the CPU in bf16" in result["log"] and "using the CPU" in result["log"]
+    assert result["provenance"]["validation"]["dice"] > 0
+    assert abs(result["bf16_dice_cost"]) < 0.05
 
 
 @pytest.mark.parametrize(("memory", "frames_fit"), [(1_000_000, True), (100_000, False)])

@@ -38,6 +38,12 @@ def read(path):
         return load_file(path), file.metadata()
 
 
+def beyond_fp16(tensors):
+    """The same function, but with a first map that is too large for fp16."""
+    scales = {"trunk.bn1.affine": 2.0**18, "trunk.blocks.0.0.conv.weight": 2.0**-18}
+    return tensors | {name: tensors[name] * scale for name, scale in scales.items()}
+
+
 def write(path, tensors, metadata):
     save_file(tensors, path, with_hashes(tensors, metadata))
     return path

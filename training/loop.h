@@ -24,8 +24,7 @@ typedef struct {
 } Loop;
 
 /* Goes on from the checkpoint, if there is one, to the last step or until the observer stops it.
- * Either way it leaves a checkpoint. A failure, of the device too, leaves the last one as it was.
- */
+ * Either way it leaves a checkpoint. Any failure leaves the last one as it was. */
 bool loop_run(Loop *loop, Error *error);
 
 int loop_total_steps(const Loop *loop);

@@ -18,9 +18,7 @@ typedef struct {
     float clip_norm;    /* of all gradients together */
     float depth_weight; /* of the depth loss, beside 1 for the mask's */
 
-    /* Optional, and only for a card. It then keeps a copy of them, and augments them in the step.
-     */
-    Examples resident;
+    Examples resident; /* optional: a card keeps a copy of them, and augments them in the step */
 } StepOptions;
 
 /* Where the caller writes a batch. */
