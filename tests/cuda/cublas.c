@@ -18,6 +18,7 @@ enum {
 enum {
     FULL_ALIGNMENT = 256,
     WORKSPACE = 1024, /* what every algorithm wants, if it may */
+    OFFERED = 2,      /* algorithms, of which the first works only in place */
 };
 
 struct cublasLtContext {
@@ -46,6 +47,7 @@ typedef struct {
     uint32_t alignments[MATRICES], bias_alignment;
     uint32_t epilogue;
     uint64_t workspace;
+    bool only_in_place; /* C must be D */
 } Algorithm;
 
 _Static_assert(sizeof(Algorithm) <= sizeof(cublasLtMatmulAlgo_t), "it travels in one");
@@ -256,7 +258,7 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
     const Preference *wish = (Preference *)preference;
     const Matrix *matrices[] = {(Matrix *)Adesc, (Matrix *)Bdesc, (Matrix *)Cdesc, (Matrix *)Ddesc};
     cublasStatus_t status = describe(lightHandle, operation, matrices, &(Product){0});
-    if (status != CUBLAS_STATUS_SUCCESS || requestedAlgoCount < 1)
+    if (status != CUBLAS_STATUS_SUCCESS || requestedAlgoCount < OFFERED)
         shim_abort("cuBLASLt is asked for a product that it never has: %s",
                    cublasLtGetStatusString(status));
     if (wish->reductions & ~CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE)
@@ -269,10 +271,13 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
         .workspace = wish->workspace >= WORKSPACE ? WORKSPACE : 0,
     };
     memcpy(algorithm.alignments, wish->alignments, sizeof algorithm.alignments);
-    *heuristicResultsArray =
-        (cublasLtMatmulHeuristicResult_t){.workspaceSize = algorithm.workspace};
-    memcpy(&heuristicResultsArray->algo, &algorithm, sizeof algorithm);
-    *returnAlgoCount = told_to_refuse("products") ? 0 : 1;
+    for (int i = 0; i < OFFERED; i++) {
+        algorithm.only_in_place = i == 0;
+        heuristicResultsArray[i] =
+            (cublasLtMatmulHeuristicResult_t){.workspaceSize = algorithm.workspace};
+        memcpy(&heuristicResultsArray[i].algo, &algorithm, sizeof algorithm);
+    }
+    *returnAlgoCount = told_to_refuse("products") ? 0 : OFFERED;
     return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -345,7 +350,8 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t
 
     Algorithm algorithm;
     memcpy(&algorithm, algo, sizeof algorithm);
-    if (algorithm.epilogue != operation->epilogue || workspaceSizeInBytes < algorithm.workspace)
+    if (algorithm.epilogue != operation->epilogue || workspaceSizeInBytes < algorithm.workspace ||
+        (algorithm.only_in_place && C != D))
         return CUBLAS_STATUS_NOT_SUPPORTED;
     const void *addresses[] = {A, B, C, D};
     for (int m = 0; m < MATRICES; m++)

@@ -17,6 +17,7 @@ struct cudnnContext {
 typedef enum {
     NONDETERMINISTIC,
     DOWN_CONVERTING,
+    BY_FOURIER_TRANSFORM,
     COMPILED_AT_RUN_TIME,
     GREEDY,
     FAILS_TO_FINALIZE,
@@ -178,11 +179,17 @@ static int64_t list_engines(const Record *heuristics, int64_t room, Record *cons
 
 static int64_t list_numerical_notes(EngineKind kind, cudnnBackendNumericalNote_t notes[])
 {
-    notes[0] = CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP;
-    notes[1] = kind == NONDETERMINISTIC  ? CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC
-               : kind == DOWN_CONVERTING ? CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS
-                                         : CUDNN_NUMERICAL_NOTE_TENSOR_CORE;
-    return kind == NONDETERMINISTIC || kind == DOWN_CONVERTING || kind == ON_TENSOR_CORES ? 2 : 1;
+    int64_t count = 0;
+    notes[count++] = CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP;
+    if (kind == NONDETERMINISTIC)
+        notes[count++] = CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC;
+    else if (kind == DOWN_CONVERTING)
+        notes[count++] = CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS;
+    else if (kind == BY_FOURIER_TRANSFORM)
+        notes[count++] = CUDNN_NUMERICAL_NOTE_FFT;
+    else if (kind == ON_TENSOR_CORES)
+        notes[count++] = CUDNN_NUMERICAL_NOTE_TENSOR_CORE;
+    return count;
 }
 
 static int64_t describe_device(int64_t room, char *json)

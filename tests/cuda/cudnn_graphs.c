@@ -288,8 +288,7 @@ void graph_enqueue(const Record *graph, const Record *pack, size_t workspace, cu
         shim_abort("a variant pack does not list the graph's %d tensors", count);
     for (int i = 0; i < count; i++) {
         bind_tensor(stored[i], pack);
-        bool in_place = i >= ROLES && stored[i]->view.data == work.result.view.data;
-        if (i > 0 && !in_place && strided_overlap(&stored[i]->view, &work.result.view))
+        if (i > 0 && strided_overlap(&stored[i]->view, &work.result.view))
             shim_abort("an input of a cuDNN graph overlaps its result");
     }
     work.workspace = strided_bytes(VALUE(void *, pack, VARIANT_PACK_WORKSPACE), workspace);

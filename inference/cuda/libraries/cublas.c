@@ -7,9 +7,11 @@
 
 #include "inference/cuda/libraries/libraries.h"
 #include "inference/cuda/libraries/port.h"
+#include "inference/cuda/libraries/trial.h"
 
 enum {
-    MAX_WORKSPACE = 32 << 20 /* bytes: what NVIDIA advises for an H100 */
+    MAX_WORKSPACE = 32 << 20, /* bytes: what NVIDIA advises for an H100 */
+    CANDIDATES = 8,
 };
 
 typedef struct {
@@ -130,7 +132,48 @@ static cublasLtMatmulPreference_t state_preference(const Stage *stage)
     return wish;
 }
 
-static bool choose_algorithm(const Stage *stage, Product *product)
+static cublasStatus_t product_enqueue(const Product *product, Card *card, cudaStream_t stream,
+                                      void *const addresses[SLOTS])
+{
+    if (addresses[SLOT_BIAS])
+        set_bias(card, product, addresses[SLOT_BIAS]);
+    void *addend = addresses[SLOT_ADDEND], *result = addresses[SLOT_RESULT];
+    float alpha = 1, beta = addend ? 1 : 0;
+    return cublasLtMatmul(card->cublas, product->operation, &alpha, addresses[SLOT_SECOND],
+                          product->right_layout, addresses[SLOT_FIRST], product->left_layout, &beta,
+                          addend ? addend : result, product->result_layout, result,
+                          product->result_layout, &product->choice.algo, addresses[SLOT_WORKSPACE],
+                          product->choice.workspaceSize, stream);
+}
+
+static bool attempt_product(const void *product, Card *card, void *const addresses[SLOTS])
+{
+    return product_enqueue(product, card, card->stream, addresses) == CUBLAS_STATUS_SUCCESS;
+}
+
+static size_t input_bytes(const Node *node, int input, ElementType type)
+{
+    return node->inputs[input] ? shape_size(node->inputs[input]->shape) * element_size(type) : 0;
+}
+
+/* The heuristic is not told of the addend, and some algorithms take one only in place. */
+static bool launches(const Stage *stage, const Product *product)
+{
+    const Node *node = stage->node;
+    size_t bytes[SLOTS] = {
+        [SLOT_WORKSPACE] = product->choice.workspaceSize,
+        [SLOT_FIRST] = input_bytes(node, 0, factor_type(node)),
+        [SLOT_SECOND] = input_bytes(node, 1, factor_type(node)),
+        [SLOT_RESULT] = node_bytes(node),
+        [SLOT_BIAS] = input_bytes(node, BIAS, node->type),
+        [SLOT_ADDEND] = input_bytes(node, ADDEND, node->type),
+    };
+    return trial_passes(stage->card, attempt_product, product, bytes);
+}
+
+/* Returns how many there are, with the best first. */
+static int list_algorithms(const Stage *stage, const Product *product,
+                           cublasLtMatmulHeuristicResult_t candidates[CANDIDATES])
 {
     cublasLtMatmulPreference_t preference = state_preference(stage);
     int count = 0;
@@ -138,10 +181,21 @@ static bool choose_algorithm(const Stage *stage, Product *product)
                  cublasLtMatmulAlgoGetHeuristic(
                      stage->card->cublas, product->operation, product->right_layout,
                      product->left_layout, product->result_layout, product->result_layout,
-                     preference, 1, &product->choice, &count) == CUBLAS_STATUS_SUCCESS;
+                     preference, CANDIDATES, candidates, &count) == CUBLAS_STATUS_SUCCESS;
     if (preference)
         cublasLtMatmulPreferenceDestroy(preference);
-    return found && count > 0 && product->choice.state == CUBLAS_STATUS_SUCCESS;
+    return found ? count : 0;
+}
+
+static bool choose_algorithm(const Stage *stage, Product *product)
+{
+    cublasLtMatmulHeuristicResult_t candidates[CANDIDATES];
+    for (int i = 0, count = list_algorithms(stage, product, candidates); i < count; i++) {
+        product->choice = candidates[i];
+        if (product->choice.state == CUBLAS_STATUS_SUCCESS && launches(stage, product))
+            return true;
+    }
+    return false;
 }
 
 static void prepare_product(Stage *stage)
@@ -163,19 +217,15 @@ static void prepare_product(Stage *stage)
 static void launch_product(const Call *call)
 {
     const Product *product = call->setup;
-    Card *card = call->card;
-    const void *left = port_read(&product->left, call), *right = port_read(&product->right, call);
-    const void *bias = port_read(&product->bias, call), *addend = port_read(&product->addend, call);
-    if (bias)
-        set_bias(card, product, bias);
-
-    float alpha = 1, beta = addend ? 1 : 0;
-    CUBLAS(card,
-           cublasLtMatmul(card->cublas, product->operation, &alpha, right, product->right_layout,
-                          left, product->left_layout, &beta, addend ? addend : call->out.data,
-                          product->result_layout, call->out.data, product->result_layout,
-                          &product->choice.algo, call->scratch + product->workspace,
-                          product->choice.workspaceSize, call->stream));
+    void *addresses[SLOTS] = {
+        [SLOT_WORKSPACE] = call->scratch + product->workspace,
+        [SLOT_FIRST] = port_read(&product->left, call),
+        [SLOT_SECOND] = port_read(&product->right, call),
+        [SLOT_RESULT] = call->out.data,
+        [SLOT_BIAS] = port_read(&product->bias, call),
+        [SLOT_ADDEND] = port_read(&product->addend, call),
+    };
+    CUBLAS(call->card, product_enqueue(product, call->card, call->stream, addresses));
 }
 
 static void release_product(void *setup)

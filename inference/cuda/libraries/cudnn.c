@@ -12,9 +12,19 @@ static bool has_epilogue(const Node *node)
     return node->inputs[BIAS] || node->inputs[ADDEND] || node->rectify;
 }
 
-bool cudnn_should_fuse(const Node *node)
+/* The graph API does not promise that a result may lie over one of its inputs. */
+static bool overwrites_addend(const Stage *stage)
 {
-    return node->op == &convolution_op && has_epilogue(node) && node->type == factor_type(node);
+    const Node *addend = stage->node->inputs[ADDEND];
+    return addend && !node_own_values(addend) &&
+           stage_spot(stage, addend).offset == stage_spot(stage, stage->node).offset;
+}
+
+bool cudnn_should_fuse(const Stage *stage)
+{
+    const Node *node = stage->node;
+    return node->op == &convolution_op && has_epilogue(node) && node->type == factor_type(node) &&
+           !overwrites_addend(stage);
 }
 
 static Port open_bias(Stage *stage, ElementType type)
@@ -32,7 +42,7 @@ static void prepare_windowed(Stage *stage)
     const Node *node = stage->node;
     ElementType type = factor_type(node);
     Windowed *setup = stage->setup = arena_alloc(stage->arena, sizeof *setup);
-    bool fused = cudnn_should_fuse(node) &&
+    bool fused = cudnn_should_fuse(stage) &&
                  engine_find(&setup->engine, (Layer){node, type, .fused = true}, stage->card);
     if (!fused && !engine_find(&setup->engine, (Layer){node, type}, stage->card)) {
         stage->declined = true;
@@ -57,13 +67,13 @@ static void launch_windowed(const Call *call)
     const Windowed *setup = call->setup;
     Layer layer = setup->engine.layer;
     View result = setup->finishes ? (View){call->scratch + setup->bare, layer.type} : call->out;
-    void *addresses[SLOTS] = {[SLOT_RESULT] = result.data};
+    void *addresses[SLOTS] = {
+        [SLOT_WORKSPACE] = call->scratch + setup->workspace, [SLOT_RESULT] = result.data};
     for (Slot slot = SLOT_FIRST; slot < SLOTS; slot++) {
         if (slot != SLOT_RESULT && layer_shape(layer, slot).n > 0)
             addresses[slot] = port_read(&setup->ports[slot], call);
     }
-    CUDNN(call->card, engine_enqueue(&setup->engine, call->card, call->stream, addresses,
-                                     call->scratch + setup->workspace));
+    CUDNN(call->card, engine_enqueue(&setup->engine, call->card, call->stream, addresses));
     if (setup->finishes)
         finish_result(call, result, gives_weights(call->node) ? CHANNELS_FIRST : AS_STORED);
 }

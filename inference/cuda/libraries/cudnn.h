@@ -16,4 +16,4 @@ typedef struct {
 } Windowed;
 
 /* Whether the node has something to fuse, that cuDNN can. */
-bool cudnn_should_fuse(const Node *node);
+bool cudnn_should_fuse(const Stage *stage);

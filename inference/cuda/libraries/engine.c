@@ -7,7 +7,7 @@ enum {
 };
 
 cudnnStatus_t engine_enqueue(const Engine *engine, const Card *card, cudaStream_t stream,
-                             void *const addresses[SLOTS], void *workspace)
+                             void *const addresses[SLOTS])
 {
     int64_t ids[SLOTS], count = 0;
     void *bound[SLOTS];
@@ -24,7 +24,7 @@ cudnnStatus_t engine_enqueue(const Engine *engine, const Card *card, cudaStream_
     descriptor_set(&pool, pack, CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, count,
                    bound);
     descriptor_set(&pool, pack, CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, 1,
-                   &workspace);
+                   &addresses[SLOT_WORKSPACE]);
     descriptor_finalize(&pool, pack);
     cudnnStatus_t status =
         pool_is_sound(&pool) ? cudnnBackendExecute(card->cudnn, engine->plan, pack) : pool.status;
@@ -35,29 +35,35 @@ cudnnStatus_t engine_enqueue(const Engine *engine, const Card *card, cudaStream_
     return status;
 }
 
-/* Even a finalized plan can refuse to launch, so it is tried once on memory of its own. */
+static bool attempt_engine(const void *engine, Card *card, void *const addresses[SLOTS])
+{
+    return engine_enqueue(engine, card, card->stream, addresses) == CUDNN_STATUS_SUCCESS;
+}
+
 static bool launches(const Engine *engine, Card *card)
 {
-    void *addresses[SLOTS] = {0}, *workspace = card_allocate(card, engine->workspace);
-    for (Slot slot = SLOT_FIRST; slot < SLOTS; slot++) {
-        size_t count = shape_size(layer_shape(engine->layer, slot));
-        addresses[slot] = card_allocate(card, count * element_size(engine->layer.type));
-    }
-    bool launched = !card->failed && engine_enqueue(engine, card, card->stream, addresses,
-                                                    workspace) == CUDNN_STATUS_SUCCESS;
-    CUDA(card, cudaStreamSynchronize(card->stream));
+    Layer layer = engine->layer;
+    size_t bytes[SLOTS] = {[SLOT_WORKSPACE] = engine->workspace};
     for (Slot slot = SLOT_FIRST; slot < SLOTS; slot++)
-        cudaFree(addresses[slot]);
-    cudaFree(workspace);
-    return launched;
+        bytes[slot] = shape_size(layer_shape(layer, slot)) * element_size(layer.type);
+    return trial_passes(card, attempt_engine, engine, bytes);
 }
 
 static bool spoils_results(cudnnBackendNumericalNote_t note, ElementType type)
 {
-    return note == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC ||
-           note == CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS ||
-           note == CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION ||
-           (note == CUDNN_NUMERICAL_NOTE_TENSOR_CORE && type == TYPE_FLOAT);
+    switch (note) {
+    case CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC:
+    case CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS:
+    case CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION:
+    case CUDNN_NUMERICAL_NOTE_FFT: /* this and Winograd's larger tiles lose digits */
+    case CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_6x6:
+    case CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_13x13:
+        return true;
+    case CUDNN_NUMERICAL_NOTE_TENSOR_CORE:
+        return type == TYPE_FLOAT; /* it would be rounded to TF32 */
+    default:
+        return false;
+    }
 }
 
 /* Engines that are compiled at run time are passed over too: each would delay the start. */
@@ -100,8 +106,7 @@ static bool try_configuration(Engine *engine, Card *card, Descriptor configurati
     descriptor_get(pool, plan, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1,
                    &workspace);
     engine->workspace = workspace;
-    return pool_is_sound(pool) && workspace <= MAX_WORKSPACE &&
-           (!card->cudnn || launches(engine, card));
+    return pool_is_sound(pool) && workspace <= MAX_WORKSPACE && launches(engine, card);
 }
 
 static bool try_heuristics(Engine *engine, Card *card, Descriptor graph,

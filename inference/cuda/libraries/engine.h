@@ -15,6 +15,5 @@ typedef struct {
 bool engine_find(Engine *engine, Layer layer, Card *card);
 void engine_free(Engine *engine);
 
-/* The addresses are by slot. */
 cudnnStatus_t engine_enqueue(const Engine *engine, const Card *card, cudaStream_t stream,
-                             void *const addresses[SLOTS], void *workspace);
+                             void *const addresses[SLOTS]);

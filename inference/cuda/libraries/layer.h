@@ -1,19 +1,9 @@
 /* A convolution, or one of its gradients, as a graph of cuDNN's operations. */
 #pragma once
 
-#include "inference/cuda/card.h"
 #include "inference/cuda/libraries/descriptors.h"
+#include "inference/cuda/libraries/trial.h"
 #include "inference/ops/ops.h"
-
-/* The tensors that are bound at each call. A slot is also its tensor's unique id. */
-typedef enum {
-    SLOT_FIRST = 1, /* the node's first two inputs */
-    SLOT_SECOND,
-    SLOT_RESULT,
-    SLOT_BIAS,
-    SLOT_ADDEND,
-    SLOTS,
-} Slot;
 
 typedef struct {
     const Node *node;

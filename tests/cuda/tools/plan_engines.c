@@ -26,7 +26,7 @@ static void report_stage(const Stage *stage, const Kernel *kernel)
     const Node *node = stage->node;
     const Windowed *setup = kernel->launch == cudnn_kernels->launch ? stage->setup : NULL;
     printf("%s %s %s %s %s %zu\n", title, node->op->name, type_names[factor_type(node)],
-           cudnn_should_fuse(node) ? "fused" : "plain",
+           cudnn_should_fuse(stage) ? "fused" : "plain",
            !setup                      ? "none"
            : setup->engine.layer.fused ? "fused"
                                        : "plain",
@@ -91,7 +91,6 @@ int main(int argc, char **argv)
     backend.free_instance = free;
     Card card = {
         .kernels = {&backend, "described", .multiplies_bf16 = true},
-        .multiprocessors = 132,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .failing = ATOMIC_FLAG_INIT,
     };
