@@ -30,14 +30,9 @@ void *xreallocarray(void *items, size_t count, size_t size)
     return or_abort(reallocarray(items, count ? count : 1, size));
 }
 
-void *xaligned_alloc(size_t alignment, size_t size)
-{
-    return or_abort(aligned_alloc(alignment, round_up(size ? size : 1, alignment)));
-}
-
 void *xmalloc_aligned(size_t size)
 {
-    return xaligned_alloc(CACHE_LINE, size);
+    return or_abort(aligned_alloc(CACHE_LINE, round_up(size ? size : 1, CACHE_LINE)));
 }
 
 char *xstrdup(const char *text)

@@ -19,7 +19,6 @@ enum {
 void *xmalloc(size_t size) NEVER_NULL;
 void *xcalloc(size_t count, size_t size) NEVER_NULL;
 void *xreallocarray(void *items, size_t count, size_t size) NEVER_NULL;
-void *xaligned_alloc(size_t alignment, size_t size) NEVER_NULL;
 void *xmalloc_aligned(size_t size) NEVER_NULL; /* starts on a cache line */
 char *xstrdup(const char *text) NEVER_NULL;
 char *xasprintf(const char *format, ...) PRINTF_LIKE(1) NEVER_NULL;

@@ -3,7 +3,6 @@
  * graph and then replayed. Workspaces run side by side, so one's copies overlap another's sums. */
 #include <assert.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/numbers.h"
 #include "inference/cuda/passes/passes.h"
@@ -144,21 +143,20 @@ static bool is_staged(const Graph *graph, const Node *node)
     return node->op == &input_op || graph_is_output(graph, node);
 }
 
-/* Whole pages, since pinning covers pages and may not overlap. */
 static void create_staging(Instance *instance)
 {
     const Graph *graph = instance->plan->graph;
     instance->offsets = xcalloc(graph->count, sizeof *instance->offsets);
-    size_t size = 0, page = sysconf(_SC_PAGESIZE);
+    size_t size = 0;
     for (size_t i = 0; i < graph->count; i++) {
         instance->offsets[i] = size;
         if (is_staged(graph, graph->nodes[i]))
             size += round_up(node_bytes(graph->nodes[i]), CACHE_LINE);
     }
-    size = round_up(size, page);
-    instance->staging = memset(xaligned_alloc(page, size), 0, size);
-    instance->pinned =
-        CUDA(instance->card, cudaHostRegister(instance->staging, size, cudaHostRegisterDefault));
+    void *block = NULL;
+    CUDA(instance->card, cudaHostAlloc(&block, size, cudaHostAllocDefault));
+    instance->pinned = block != NULL;
+    instance->staging = memset(block ? block : xmalloc_aligned(size), 0, size);
 }
 
 static void *cuda_instantiate(const Plan *plan)
@@ -189,11 +187,12 @@ static void cuda_free_instance(void *opaque)
     if (instance->stream)
         cudaStreamDestroy(instance->stream);
     if (instance->pinned)
-        cudaHostUnregister(instance->staging);
+        cudaFreeHost(instance->staging);
+    else
+        free(instance->staging);
     cudaFree(instance->tensors);
     cudaFree(instance->scratch);
     card_leave(instance->card);
-    free(instance->staging);
     free(instance->offsets);
     free(instance);
 }

@@ -41,7 +41,6 @@ static void start_card(Card *card, int index)
     if (!CUDA(card, cudaGetDeviceProperties(&properties, index)))
         return;
     card->capability = 10 * properties.major + properties.minor;
-    card->multiprocessors = properties.multiProcessorCount;
     card->half = card->capability >= FIRST_WITH_BF16 ? TYPE_BF16 : TYPE_FP16;
     snprintf(card->name, sizeof card->name, "%s (sm_%d%s)", properties.name, card->capability,
              card->half == TYPE_FP16 ? ", fp16 for bf16" : "");
@@ -49,6 +48,8 @@ static void start_card(Card *card, int index)
         card_fail(card, "%s is older than sm_%d", card->name, OLDEST_CAPABILITY);
 
     card_enter(card);
+    /* By default, a thread that waits for the card keeps its core from those that decode frames. */
+    CUDA(card, cudaSetDeviceFlags(cudaDeviceScheduleYield));
     CUDA(card, cudaStreamCreateWithFlags(&card->stream, cudaStreamNonBlocking));
     libraries_open(card);
     card_leave(card);

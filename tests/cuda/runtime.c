@@ -97,7 +97,7 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
     if (device >= list_cards(capabilities))
         return cudaErrorInvalidDevice;
     *prop = (struct cudaDeviceProp){"stand-in", .major = capabilities[device] / 10,
-                                    .minor = capabilities[device] % 10, .multiProcessorCount = 132,
+                                    .minor = capabilities[device] % 10,
                                     .totalGlobalMem = memory_of_a_card()};
     return cudaSuccess;
 }
@@ -106,6 +106,11 @@ cudaError_t cudaSetDevice(int device)
 {
     current_card = device;
     return cudaSuccess;
+}
+
+cudaError_t cudaSetDeviceFlags(unsigned flags)
+{
+    return flags & ~cudaDeviceMask ? cudaErrorInvalidValue : cudaSuccess;
 }
 
 cudaError_t cudaDriverGetVersion(int *driverVersion)
@@ -209,17 +214,20 @@ cudaError_t cudaFree(void *devPtr)
     return cudaSuccess;
 }
 
-cudaError_t cudaHostRegister(void *ptr, size_t size, unsigned flags)
+cudaError_t cudaHostAlloc(void **pHost, size_t size, unsigned flags)
 {
     (void)flags;
-    forbid_while_capturing("cudaHostRegister");
-    add_region((Region){ptr, size, -1});
+    forbid_while_capturing("cudaHostAlloc");
+    *pHost = memset(xmalloc_aligned(size), 0xff, size);
+    add_region((Region){*pHost, size, -1});
     return cudaSuccess;
 }
 
-cudaError_t cudaHostUnregister(void *ptr)
+cudaError_t cudaFreeHost(void *ptr)
 {
+    forbid_while_capturing("cudaFreeHost");
     remove_region(ptr);
+    free(ptr);
     return cudaSuccess;
 }
 
