@@ -32,6 +32,11 @@ void card_fail(Card *card, const char *format, ...)
     card->failed = true;
 }
 
+void card_fail_in(Card *card, const char *call, const char *cause)
+{
+    card_fail(card, "%s, in %.*s", cause, (int)strcspn(call, "("), call);
+}
+
 bool card_check(const Card *card, Error *error)
 {
     if (!card->failed)
@@ -43,7 +48,7 @@ bool card_check(const Card *card, Error *error)
 bool card_note(Card *card, cudaError_t status, const char *call)
 {
     if (status != cudaSuccess)
-        card_fail(card, "%s, in %.*s", cudaGetErrorString(status), (int)strcspn(call, "("), call);
+        card_fail_in(card, call, cudaGetErrorString(status));
     return status == cudaSuccess;
 }
 

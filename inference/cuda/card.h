@@ -13,8 +13,7 @@
 typedef struct {
     KernelSet kernels; /* first, so that a device leads to its card */
     int index;
-    int capability; /* 90 for sm_90 */
-    int multiprocessors;
+    int capability;   /* 90 for sm_90 */
     ElementType half; /* what PRECISION_BF16 means here */
     char name[320];
 
@@ -48,6 +47,9 @@ bool card_check(const Card *card, Error *error);
 /* Whether the call was made, and succeeded. */
 #define CUDA(card, call) card_note(card, (card)->failed ? cudaErrorUnknown : (call), #call)
 bool card_note(Card *card, cudaError_t status, const char *call);
+
+/* `call` is its source text, of which the function's name is reported. */
+void card_fail_in(Card *card, const char *call, const char *cause);
 
 /* NULL once the card has failed. Release with cudaFree(). */
 void *card_allocate(Card *card, size_t size);

@@ -1,8 +1,8 @@
-#include "inference/cuda/kernel.h"
+#include "inference/cuda/libraries/libraries.h"
 
-extern const Kernel cublas_kernels[], cudnn_kernels[], plain_product_kernels[];
-extern const Kernel chain_kernels[], convolution_kernels[], gate_kernels[], custom_kernels[],
-    norm_kernels[], reduce_kernels[], resample_kernels[], scaling_kernels[], update_kernels[];
+extern const Kernel plain_product_kernels[], chain_kernels[], convolution_kernels[], gate_kernels[],
+    custom_kernels[], norm_kernels[], reduce_kernels[], resample_kernels[], scaling_kernels[],
+    update_kernels[];
 
 /* The special cases of an op come before the general one. */
 const Kernel *const cuda_kernel_tables[] = {

@@ -9,6 +9,8 @@
 #error "the CUDA back end needs CUDA 12 or later"
 #endif
 
-#if CUDNN_VERSION < 91200
+#define OLDEST_CUDNN 91200 /* the first for CUDA 13 */
+
+#if CUDNN_VERSION < OLDEST_CUDNN
 #error "the CUDA back end needs cuDNN 9.12 or later"
 #endif

@@ -99,8 +99,7 @@ KERNEL(augment_blur_kernel)
     *to = blurred;
 }
 
-/* The CPU looks the shares up in tables, which would be most of what a card is sent.
- */
+/* The CPU looks the shares up in tables, which would be most of what a card is sent. */
 DEVICE Pixel recolour(Pixel pixel, const Colouring *colouring)
 {
     int16_t shares[COLOURS][COLOURS];

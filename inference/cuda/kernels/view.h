@@ -9,6 +9,8 @@ enum {
     BLOCK = 256, /* threads, in every kernel */
     WARP = 32,   /* of those, which can exchange values directly */
     QUAD = 4,    /* values that a thread moves at once, where the channels allow */
+
+    CHANNEL_MULTIPLE = 8, /* 16 bytes of a 16-bit map, which is what tensor cores load */
 };
 
 /* A tensor on the card. Its type is known only at run time, which costs a kernel one branch that

@@ -1,16 +1,11 @@
 #include "inference/cuda/libraries/libraries.h"
 
-#include <string.h>
-
-enum {
-    OLDEST_CUDNN = 91200 /* the first for CUDA 13 */
-};
+#include "inference/cuda/toolkit.h"
 
 bool cublas_note(Card *card, cublasStatus_t status, const char *call)
 {
     if (status != CUBLAS_STATUS_SUCCESS && !card->failed)
-        card_fail(card, "%s, in %.*s", cublasLtGetStatusString(status), (int)strcspn(call, "("),
-                  call);
+        card_fail_in(card, call, cublasLtGetStatusString(status));
     return status == CUBLAS_STATUS_SUCCESS;
 }
 

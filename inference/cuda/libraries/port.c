@@ -2,10 +2,6 @@
 
 #include "inference/cuda/libraries/convert.h"
 
-enum {
-    CHANNEL_MULTIPLE = 8
-};
-
 bool suits_libraries(const Node *node)
 {
     const Convolution *conv = node_convolution(node);

@@ -3,10 +3,6 @@
  * statistics, pooled vectors, and maps of a few channels, such as gates, logits and losses. */
 #include "inference/cuda/passes/passes.h"
 
-enum {
-    CHANNEL_MULTIPLE = 8 /* 16 bytes, which is what tensor cores load */
-};
-
 /* Whether the node has a value for each pixel of each frame. Weights have the shape of that too, so
  * it is a matter of descent. */
 static bool is_map(const Node *node, const bool *maps)
