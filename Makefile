@@ -12,7 +12,6 @@ PYTHON := build/venv/bin/python
 PARALLEL := $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 MAKEFLAGS += --no-print-directory
 QUIET := $(if $(V),,@)
-HASH := \#
 
 LIBRARIES := vips libjpeg libmicrohttpd jansson uuid libsodium libdeflate yaml-0.1
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
