@@ -111,18 +111,10 @@ static void train(void *context)
     step_run(training->step, training->schedule);
 }
 
-/* Every weight is trained, in memory only. */
+/* The model is trained in memory only. */
 static Timing time_training(Model *model, const Device *device, const Benchmark *benchmark)
 {
-    const StepOptions options = {
-        .batch = benchmark->batch,
-        .trunk_rate = 1,
-        .weight_decay = 0.01f,
-        .beta1 = 0.9f,
-        .beta2 = 0.999f,
-        .clip_norm = 1,
-        .depth_weight = 1,
-    };
+    const StepOptions options = step_benchmark_options(benchmark->batch);
     bool bf16 = device_is_card(device)
                     ? device->precision != PRECISION_FP32 && card_trains_bf16(device)
                     : device->precision == PRECISION_BF16;

@@ -21,6 +21,20 @@ typedef struct {
     Examples resident; /* optional: a card keeps a copy of them, and augments them in the step */
 } StepOptions;
 
+/* For timing and checking a step without a recipe. Every weight is trained. */
+static inline StepOptions step_benchmark_options(int batch)
+{
+    return (StepOptions){
+        .batch = batch,
+        .trunk_rate = 1,
+        .weight_decay = 0.01f,
+        .beta1 = 0.9f,
+        .beta2 = 0.999f,
+        .clip_norm = 1,
+        .depth_weight = 1,
+    };
+}
+
 /* Where the caller writes a batch. */
 typedef struct {
     int count;

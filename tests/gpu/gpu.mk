@@ -20,7 +20,7 @@ test-programs: $(if $(HAS_CUDA),$(GPU_PROBE))
 
 $(HIDDEN_HEADERS):
 	@mkdir -p $(@D)
-	@echo '$(HASH)error "make gpu-check must build without this library"' >$@
+	@echo '#error "make gpu-check must build without this library"' >$@
 
 $(GPU_PROBE): LDLIBS = -fopenmp -lm -ldl $(HOST_PLUGINS)
 $(GPU_PROBE): $(call objects,$(PROBE_SOURCES)) $(foreach level,$(LEVELS),$(call kernels_at,$(level))) \

@@ -81,15 +81,7 @@ static void render_batch(const Request *request, Batch batch)
 
 Step *request_step(const Request *request, Model *model, const Device *device)
 {
-    const StepOptions options = {
-        .batch = request->batch,
-        .trunk_rate = 1,
-        .weight_decay = 0.01f,
-        .beta1 = 0.9f,
-        .beta2 = 0.999f,
-        .clip_norm = 1,
-        .depth_weight = 1,
-    };
+    const StepOptions options = step_benchmark_options(request->batch);
     Step *step = step_create(model, &options, device);
     render_batch(request, step_batch(step));
     return step;

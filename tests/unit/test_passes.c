@@ -154,9 +154,12 @@ static void passes_keep_the_results_of_random_graphs(void **unused)
         workspace_run(workspace);
         for (size_t i = 0; i < expected.graph->output_count; i++) {
             const char *name = expected.graph->outputs[i].name;
-            assert_true(relative_error(workspace_output(workspace, name),
-                                       interpreter_values(&expected, name),
-                                       shape_size(MAP)) < 1e-4);
+            if (relative_error(workspace_output(workspace, name),
+                               interpreter_values(&expected, name), shape_size(MAP)) > 1e-4) {
+                graph_dump(expected.graph, stderr);
+                graph_dump(plan->graph, stderr);
+                fail_msg("'%s' differs between the two graphs above", name);
+            }
         }
         workspace_free(workspace);
         plan_free(plan);
