@@ -9,6 +9,7 @@ So no Python runs between its kernels. On the CPU, for the rehearsal, nothing is
 import sys
 import time
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 import torch
@@ -22,7 +23,7 @@ WARM_UP_RUNS = 3
 
 def has_bf16(device: torch.device) -> bool:
     """Without it, polypd infers in fp16 and trains in fp32."""
-    return bool(device.type == "cpu" or torch.cuda.get_device_capability() >= (8, 0))
+    return bool(device.type == "cuda" and torch.cuda.get_device_capability() >= (8, 0))
 
 
 def make_inference(model: Path, images: Tensor, compiled: bool) -> Callable[[], Sequence[Tensor]]:
@@ -30,7 +31,8 @@ def make_inference(model: Path, images: Tensor, compiled: bool) -> Callable[[], 
     half = torch.bfloat16 if has_bf16(images.device) else torch.float16
 
     def infer(images: Tensor) -> Sequence[Tensor]:
-        with torch.autocast(images.device.type, half):
+        # A rehearsal stays in fp32, since not every processor has 16-bit convolutions.
+        with torch.autocast("cuda", half) if images.is_cuda else nullcontext():
             logits, log_depth = network(images)
         return logits, log_depth.exp()
 
