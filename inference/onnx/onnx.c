@@ -168,17 +168,22 @@ OnnxValue onnx_integers(Onnx *onnx, Integers values)
     return add_initializer(onnx, INTEGERS((int64_t)values.count), ELEMENT_INT64, values.items);
 }
 
-static OnnxValue add_constant(Onnx *onnx, const Node *node)
+OnnxValue onnx_constant(Onnx *onnx, const Node *node, Shape reorder(Shape axes))
 {
-    Shape ours = node->shape, theirs = {ours.n, ours.c, ours.h, ours.w};
+    Shape ours = node->shape, theirs = reorder(ours);
     float *values = xmalloc(node_bytes(node));
     for (size_t i = 0; i < shape_size(ours); i++) {
-        Shape at = shape_position(ours, i);
-        values[shape_offset(theirs, at.n, at.c, at.h, at.w)] = node->values[i];
+        Shape at = reorder(shape_position(ours, i));
+        values[shape_offset(theirs, at.n, at.h, at.w, at.c)] = node->values[i];
     }
-    OnnxValue value = onnx_floats(onnx, INTEGERS(ours.n, ours.c, ours.h, ours.w), values);
+    OnnxValue value = onnx_floats(onnx, INTEGERS(theirs.n, theirs.h, theirs.w, theirs.c), values);
     free(values);
     return value;
+}
+
+static Shape channels_first(Shape axes)
+{
+    return (Shape){axes.n, axes.c, axes.h, axes.w};
 }
 
 /* Constants are written when first asked for, since a form may want them in another order. */
@@ -186,7 +191,7 @@ OnnxValue onnx_input(Onnx *onnx, const Node *node, int input)
 {
     const Node *source = node->inputs[input];
     if (onnx->value_of[source->index] == ONNX_ABSENT)
-        onnx->value_of[source->index] = add_constant(onnx, source);
+        onnx->value_of[source->index] = onnx_constant(onnx, source, channels_first);
     return onnx->value_of[source->index];
 }
 

@@ -31,6 +31,9 @@ OnnxValue onnx_floats(Onnx *onnx, Integers shape, const float *values);
 OnnxValue onnx_scalar(Onnx *onnx, float value);
 OnnxValue onnx_integers(Onnx *onnx, Integers values);
 
+/* A constant node's values, with its four axes in the order that `reorder` gives them. */
+OnnxValue onnx_constant(Onnx *onnx, const Node *node, Shape reorder(Shape axes));
+
 OnnxValue onnx_operator(Onnx *onnx, const char *name, Integers inputs);
 #define ONNX(onnx, name, ...) onnx_operator(onnx, name, INTEGERS(__VA_ARGS__))
 

@@ -76,24 +76,17 @@ static void forward_gradient(Node *node, Node *dy, Node *dx[])
 }
 
 /* As ONNX has them: [out, in, height, width]. */
-static OnnxValue weights_onnx(Onnx *onnx, const Node *weights)
+static Shape outputs_first(Shape axes)
 {
-    Shape from = weights->shape, to = {from.c, from.w, from.n, from.h};
-    float *values = xmalloc(node_bytes(weights));
-    for (size_t i = 0; i < shape_size(from); i++) {
-        Shape at = shape_position(from, i);
-        values[shape_offset(to, at.c, at.w, at.n, at.h)] = weights->values[i];
-    }
-    OnnxValue result = onnx_floats(onnx, INTEGERS(to.n, to.h, to.w, to.c), values);
-    free(values);
-    return result;
+    return (Shape){axes.c, axes.w, axes.n, axes.h};
 }
 
 static OnnxValue forward_onnx(Onnx *onnx, const Node *node)
 {
     const Convolution *conv = node->parameters;
     const Node *bias = node->inputs[2];
-    OnnxValue x = onnx_input(onnx, node, 0), weights = weights_onnx(onnx, node->inputs[1]);
+    OnnxValue x = onnx_input(onnx, node, 0);
+    OnnxValue weights = onnx_constant(onnx, node->inputs[1], outputs_first);
     OnnxValue result = bias ? ONNX(onnx, "Conv", x, weights,
                                    onnx_floats(onnx, INTEGERS(bias->shape.c), bias->values))
                             : ONNX(onnx, "Conv", x, weights);
