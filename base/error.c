@@ -31,7 +31,8 @@ void error_set_errno(Error *error, const char *format, ...)
     int cause = errno;
     va_list arguments;
     va_start(arguments, format);
-    error->kind = cause == ENOENT ? ERROR_NOT_FOUND : ERROR_SYSTEM;
+    bool full = cause == ENOSPC || cause == EDQUOT || cause == EFBIG;
+    error->kind = cause == ENOENT ? ERROR_NOT_FOUND : full ? ERROR_NO_SPACE : ERROR_SYSTEM;
     compose(error, format, arguments, strerror(cause));
     va_end(arguments);
 }

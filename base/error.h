@@ -17,6 +17,7 @@ typedef enum {
     ERROR_UNSUPPORTED, /* not a format that we read */
     ERROR_INVALID,     /* a known format, but damaged, ambiguous or inconsistent */
     ERROR_CONFLICT,    /* going on would destroy or mix up someone's work */
+    ERROR_NO_SPACE,    /* the disk, or our share of it, is full */
     ERROR_SYSTEM,      /* the operating system or a library refused */
 } ErrorKind;
 

@@ -19,6 +19,7 @@
 #include "base/numbers.h"
 #include "server/bytes.h"
 #include "server/head.h"
+#include "server/upload.h"
 
 enum {
     MIN_BYTES_PER_SECOND = 32 << 10, /* what a client must keep up, once its timeout is used */
@@ -37,6 +38,7 @@ typedef struct {
     Request request;
     Response response;
     Buffer body;
+    Upload *upload; /* in place of that, if the route asks for one */
     size_t charged; /* to the site's budget of bytes */
     bool whole;     /* the body */
     double upload_deadline, queued_at;
@@ -115,6 +117,8 @@ static enum MHD_Result send_reply(Exchange *exchange)
 static void release_body(Exchange *exchange)
 {
     buffer_free(&exchange->body);
+    upload_discard(exchange->upload);
+    exchange->upload = NULL;
     budget_return(&exchange->site->bytes, exchange->charged);
     exchange->charged = 0;
 }
@@ -151,10 +155,36 @@ static bool make_room(Exchange *exchange, size_t needed)
     return true;
 }
 
+static bool begin_upload(Exchange *exchange)
+{
+    Site *site = exchange->site;
+    UploadTerms terms;
+    Error error;
+    if (exchange->route->receive(site->context, &exchange->request, &terms, &error)) {
+        exchange->upload = upload_begin(&terms, head_content_length(exchange->connection),
+                                        exchange->connection, site->writers, &error);
+    }
+    if (!exchange->upload)
+        response_error(&exchange->response, &error);
+    return exchange->upload;
+}
+
+/* An upload that the disk has refused keeps its time, so that it lives to hear why. */
+static void store_piece(Exchange *exchange, Bytes piece)
+{
+    Error error;
+    if (!upload_receive(exchange->upload, piece, &error))
+        response_error(&exchange->response, &error);
+    if (upload_is_within_limit(exchange->upload))
+        extend_upload(exchange, (double)piece.size / MIN_BYTES_PER_SECOND);
+}
+
 static void receive_piece(Exchange *exchange, const char *piece, size_t size)
 {
     client_repeat_hang_up(exchange->client);
-    if (exchange->response.status || !exchange->route->queued)
+    if (exchange->upload)
+        store_piece(exchange, (Bytes){(const uint8_t *)piece, size});
+    if (exchange->response.status || exchange->upload || !exchange->route->queued)
         return;
     size_t total = exchange->body.size + size;
     if (total > exchange->site->settings.max_body) {
@@ -212,6 +242,18 @@ static void run_on_worker(Work *work, int worker, bool alone)
     budget_charge(&exchange->site->bytes, exchange->charged);
 }
 
+static void run_on_unloader(Work *work, int worker, bool alone)
+{
+    (void)worker, (void)alone;
+    Exchange *exchange = (Exchange *)work;
+    Error error;
+    if (upload_finish(exchange->upload, &exchange->request, &error))
+        call_handler(exchange);
+    else
+        response_error(&exchange->response, &error);
+    release_body(exchange);
+}
+
 static void resume(Work *work)
 {
     Exchange *exchange = (Exchange *)work;
@@ -224,11 +266,12 @@ static void resume(Work *work)
 static void hand_to_worker(Exchange *exchange)
 {
     Site *site = exchange->site;
-    exchange->work = (Work){.run = run_on_worker, .finish = resume};
+    exchange->work =
+        (Work){.run = exchange->upload ? run_on_unloader : run_on_worker, .finish = resume};
     exchange->queued_at = clock_seconds();
     client_set_deadline(exchange->client, INFINITY);
     MHD_suspend_connection(exchange->connection);
-    if (workers_submit(site->workers, &exchange->work))
+    if (workers_submit(exchange->upload ? site->unloaders : site->workers, &exchange->work))
         return;
     release_body(exchange);
     if (!site->draining) {
@@ -263,6 +306,8 @@ static enum MHD_Result receive_head(Exchange *exchange, const char *method, cons
 {
     exchange->route =
         head_admit(exchange->site, exchange->connection, method, path, &exchange->response);
+    if (exchange->route && exchange->route->receive && !begin_upload(exchange))
+        exchange->route = NULL;
     if (exchange->route || !head_announces_body(exchange->connection))
         return MHD_YES;
     client_linger(exchange->client);
@@ -283,10 +328,12 @@ static enum MHD_Result await_worker(Exchange *exchange)
 static enum MHD_Result respond(Exchange *exchange)
 {
     if (!exchange->response.status) {
-        if (exchange->route->queued)
+        if (exchange->route->queued || exchange->upload)
             return await_worker(exchange);
         call_handler(exchange);
     }
+    if (exchange->upload) /* refused part way */
+        release_body(exchange);
     return send_reply(exchange);
 }
 

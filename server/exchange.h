@@ -14,6 +14,7 @@ typedef struct {
     void *context;
 
     Workers *workers;
+    Workers *writers, *unloaders; /* of uploads: for the disk, and for their handlers */
     Watchdog *watchdog;
     Budget bytes; /* of all request and reply bodies in memory */
     _Atomic size_t active;

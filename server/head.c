@@ -63,9 +63,10 @@ void refuse_large_body(const Site *site, Response *refusal)
                      site->settings.max_body);
 }
 
-static bool check_body(const Site *site, struct MHD_Connection *connection, Response *refusal)
+static bool check_body(const Site *site, const Route *route, struct MHD_Connection *connection,
+                       Response *refusal)
 {
-    if (head_content_length(connection) > site->settings.max_body) {
+    if (!route->receive && head_content_length(connection) > site->settings.max_body) {
         refuse_large_body(site, refusal);
         return false;
     }
@@ -105,7 +106,7 @@ const Route *head_admit(const Site *site, struct MHD_Connection *connection, con
     bool let_in = route->audience == AUDIENCE_ANYONE ||
                   access_admit(&site->settings.access, head_value(connection, "Host"),
                                head_value(connection, "Authorization"), answer);
-    return let_in && check_body(site, connection, answer) ? route : NULL;
+    return let_in && check_body(site, route, connection, answer) ? route : NULL;
 }
 
 static enum MHD_Result note_parameter(void *context, enum MHD_ValueKind kind, const char *name,

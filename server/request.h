@@ -1,4 +1,4 @@
-/* A request as a handler sees it: whole, in memory, and already let in. */
+/* A request as a handler sees it: whole, and already let in. */
 #pragma once
 
 #include "base/buffer.h"
@@ -14,6 +14,8 @@ typedef struct {
     Parameter *query;         /* decoded, in the caller's order */
     size_t query_count;
     Bytes body;
+    const char *file; /* holds an upload's body, and is then removed unless it has been renamed */
+    size_t file_size;
     bool draining; /* the server has been told to stop */
 
     /* Only for a route that is queued. */

@@ -76,6 +76,7 @@ void response_error(Response *response, const Error *error)
         [ERROR_NOT_FOUND] = HTTP_NOT_FOUND,     [ERROR_TOO_LARGE] = HTTP_TOO_LARGE,
         [ERROR_UNSUPPORTED] = HTTP_UNSUPPORTED, [ERROR_INVALID] = HTTP_UNPROCESSABLE,
         [ERROR_CONFLICT] = HTTP_CONFLICT,       [ERROR_SYSTEM] = HTTP_INTERNAL_ERROR,
+        [ERROR_NO_SPACE] = HTTP_NO_SPACE,
     };
     response_problem(response, statuses[error->kind], "%s", error->message);
 }

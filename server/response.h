@@ -19,6 +19,7 @@ typedef enum {
     HTTP_UNPROCESSABLE = 422,
     HTTP_INTERNAL_ERROR = 500,
     HTTP_UNAVAILABLE = 503,
+    HTTP_NO_SPACE = 507,
 } HttpStatus;
 
 typedef struct {

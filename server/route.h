@@ -7,6 +7,17 @@
 /* The response starts as an empty 200. On failure the error becomes the reply instead. */
 typedef bool Handler(void *context, const Request *request, Response *response, Error *error);
 
+typedef struct {
+    const char
+        *folder; /* for the file; what a killed server leaves there is the caller's to clear */
+    size_t max_size;
+    const char *limit_name; /* for the refusal: "--max-dataset" */
+} UploadTerms;
+
+/* Sees the head alone, on an HTTP thread. On failure the error is the reply, and spares the upload.
+ */
+typedef bool Receiver(void *context, const Request *request, UploadTerms *terms, Error *error);
+
 typedef enum {
     AUDIENCE_CALLERS, /* those whom server/access.h lets in; what a row gets unless it says more */
     AUDIENCE_ANYONE,
@@ -22,6 +33,10 @@ typedef struct {
     /* A queued route gets the body, and runs on a worker. Any other runs at once on an HTTP
      * thread, whatever the load, and so must neither block nor compute. */
     bool queued;
+
+    /* Makes the route an upload: the body goes to `request->file`, and the handler runs on a thread
+     * that inference does not need, for as long as it likes. */
+    Receiver *receive;
 } Route;
 
 /* Without a match, returns NULL and writes the 404 or 405. */

@@ -17,6 +17,7 @@ enum {
     CONNECTION_MEMORY = 64 << 10, /* for the head, and for each read of the body */
     MAX_CONNECTIONS = 4096,
     CORES_PER_HTTP_THREAD = 8,
+    UPLOADS_AT_ONCE = 2, /* being unpacked or checked; any number may be arriving */
     MAX_PEM_SIZE = 1 << 20,
     LAST_REPLIES_MICROSECONDS = 100000,
 };
@@ -118,8 +119,10 @@ bool server_start(Server *server, const Route *routes, void *context, int worker
     site->routes = routes;
     site->context = context;
     site->workers = workers_start(workers, site->settings.queue);
+    site->writers = workers_start(1, MAX_CONNECTIONS);
+    site->unloaders = workers_start(UPLOADS_AT_ONCE, MAX_CONNECTIONS);
     site->watchdog = watchdog_start();
-    if (!site->workers || !site->watchdog)
+    if (!site->workers || !site->writers || !site->unloaders || !site->watchdog)
         return failure(error, ERROR_SYSTEM, "cannot start the server's threads");
     if (!listener_listen(&server->listener, error))
         return false;
@@ -158,14 +161,18 @@ void server_close(Server *server)
 {
     Site *site = &server->site;
     server_drain(server);
-    if (site->workers)
-        workers_close(site->workers); /* stopping with a connection suspended would abort */
+    Workers *const pools[] = {site->workers, site->unloaders, site->writers};
+    for (size_t i = 0; i < COUNT_OF(pools); i++) {
+        if (pools[i])
+            workers_close(pools[i]); /* stopping with a connection suspended would abort */
+    }
     if (site->active > 0)
         usleep(LAST_REPLIES_MICROSECONDS);
     if (server->daemon)
         MHD_stop_daemon(server->daemon);
 
-    workers_free(site->workers);
+    for (size_t i = 0; i < COUNT_OF(pools); i++)
+        workers_free(pools[i]);
     watchdog_stop(site->watchdog);
     listener_close(&server->listener);
     buffer_free(&server->certificate);
