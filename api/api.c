@@ -2,6 +2,7 @@
 
 #include "api/openapi.h"
 #include "api/segment.h"
+#include "base/log.h"
 #include "base/numbers.h"
 #include "base/version.h"
 
@@ -66,6 +67,25 @@ const Route api_routes[] = {
     {0},
 };
 
+/* Frames need no data directory, so one that nobody asked for must not stand in their way. */
+static bool open_admin(Admin *admin, const ApiSettings *settings, Error *error)
+{
+    if (settings->no_admin)
+        return true;
+    if (settings->data_dir)
+        return admin_open(admin, settings->data_dir, error);
+
+    char *usual = data_dir_default();
+    bool opened = usual ? admin_open(admin, usual, error)
+                        : failure(error, ERROR_NOT_FOUND, "there is no home directory");
+    free(usual);
+    if (opened || error->kind == ERROR_USAGE)
+        return opened;
+    log_warning("admin routes are off: %s; give --data-dir or --no-admin", error->message);
+    admin_close(admin);
+    return true;
+}
+
 bool api_open(Api *api, const ApiSettings *settings, Error *error)
 {
     size_t frame_budget = (size_t)settings->device.threads * FRAME_BUDGET_PER_CORE;
@@ -74,12 +94,14 @@ bool api_open(Api *api, const ApiSettings *settings, Error *error)
         .frames = budget_of(max_size(frame_budget, MIN_FRAME_BUDGET)),
         .description = openapi_document(),
     };
-    return model_set_load(&api->models, settings->model, settings->models_dir, &settings->device,
+    return open_admin(&api->admin, settings, error) &&
+           model_set_load(&api->models, settings->model, settings->models_dir, &settings->device,
                           settings->largest_batch, error);
 }
 
 void api_close(Api *api)
 {
+    admin_close(&api->admin);
     model_set_free(&api->models);
     json_decref(api->description);
 }

@@ -26,13 +26,19 @@ void error_set(Error *error, ErrorKind kind, const char *format, ...)
     va_end(arguments);
 }
 
+static ErrorKind kind_of(int cause)
+{
+    if (cause == ENOSPC || cause == EDQUOT || cause == EFBIG)
+        return ERROR_NO_SPACE;
+    return cause == ENOENT ? ERROR_NOT_FOUND : ERROR_SYSTEM;
+}
+
 void error_set_errno(Error *error, const char *format, ...)
 {
     int cause = errno;
     va_list arguments;
     va_start(arguments, format);
-    bool full = cause == ENOSPC || cause == EDQUOT || cause == EFBIG;
-    error->kind = cause == ENOENT ? ERROR_NOT_FOUND : full ? ERROR_NO_SPACE : ERROR_SYSTEM;
+    error->kind = kind_of(cause);
     compose(error, format, arguments, strerror(cause));
     va_end(arguments);
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <string.h>
@@ -11,7 +12,8 @@
 #include "base/memory.h"
 
 enum {
-    READ_STEP = 1 << 16
+    READ_STEP = 1 << 16,
+    MAX_OPEN_FOLDERS = 16,
 };
 
 static bool read_all(int file, const char *path, size_t max_size, Buffer *contents, Error *error)
@@ -53,8 +55,9 @@ static bool write_new_file(const char *path, Bytes contents, WriteMode mode)
     FILE *file = fopen(path, "wbe");
     if (!file)
         return false;
-    bool ok = contents.size == 0 || fwrite(contents.data, contents.size, 1, file) == 1;
-    if (ok && mode == WRITE_DURABLE)
+    bool ok = (mode != WRITE_SECRET || fchmod(fileno(file), S_IRUSR | S_IWUSR) == 0) &&
+              (contents.size == 0 || fwrite(contents.data, contents.size, 1, file) == 1);
+    if (ok && mode != WRITE_ATOMIC)
         ok = fflush(file) == 0 && fsync(fileno(file)) == 0;
     return fclose(file) == 0 && ok;
 }
@@ -83,7 +86,7 @@ bool file_write(const char *path, Bytes contents, WriteMode mode, Error *error)
     /* Not named by process: shards in separate containers share both folders and process ids. */
     char *temporary = xasprintf("%s/.polypd-%08x%08x.tmp", parent, arc4random(), arc4random());
     bool ok = write_new_file(temporary, contents, mode) && rename(temporary, path) == 0 &&
-              (mode != WRITE_DURABLE || sync_directory(parent));
+              (mode == WRITE_ATOMIC || sync_directory(parent));
     if (!ok) {
         error_set_errno(error, "cannot write %s", path);
         unlink(temporary);
@@ -121,6 +124,18 @@ bool make_parent_directories(const char *path, Error *error)
     bool ok = strcmp(parent, path) == 0 || make_directories(parent, error);
     free(parent);
     return ok;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status, (void)type, (void)place;
+    return remove(path);
+}
+
+bool remove_tree(const char *path, Error *error)
+{
+    return nftw(path, remove_entry, MAX_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS) == 0 ||
+           errno == ENOENT || failure_errno(error, "cannot remove %s", path);
 }
 
 const char *path_name(const char *path)

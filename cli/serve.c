@@ -46,15 +46,15 @@ static void read_options(const Command *command, int argc, char **argv, ServeOpt
         .drain_seconds = DEFAULT_DRAIN_SECONDS,
     };
     ServerSettings *server = &options->server;
-    const char *data_dir;
-    bool no_admin;
     const Option table[] = {
         {"host", "HOST", "the address to listen on (default: 127.0.0.1)", .text = &server->host},
         {"port", "PORT", "8080 by default; 0 picks a free one", .integer = &server->port,
          .max = UINT16_MAX},
         {"models-dir", "DIR", "serve these models too", .text = &options->api.models_dir},
-        {"data-dir", "DIR", "no effect: nothing is stored", .text = &data_dir},
-        {"no-admin", NULL, "no effect: there is no admin route", .flag = &no_admin},
+        {"data-dir", "DIR", "for data sets, jobs and their models (default: ~/.local/share/polypd)",
+         .text = &options->api.data_dir},
+        {"no-admin", NULL, "serve no admin route, and use no data directory",
+         .flag = &options->api.no_admin},
         {"allow-anonymous", NULL, "without POLYPD_TOKEN, let anyone call, under any host name",
          .flag = &server->access.allow_anonymous},
         {"cors-origin", "ORIGIN...", "let web pages of these origins call",
@@ -92,6 +92,7 @@ static sigset_t block_stop_signals(void)
     sigaddset(&signals, SIGINT);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* a limit on file sizes is then a full disk like any other */
     return signals;
 }
 
@@ -133,8 +134,9 @@ static bool serve(ServeOptions *options, Error *error)
         return false;
 
     Api api;
-    bool ok = api_open(&api, &options->api, error) &&
-              server_start(server, api_routes, &api, model_set_callers(&api.models), error);
+    bool ok = api_open(&api, &options->api, error);
+    server_allow_admin(server, &api.admin.token, api.admin.audit);
+    ok = ok && server_start(server, api_routes, &api, model_set_callers(&api.models), error);
     if (ok) {
         announce(server, options);
         int received;

@@ -10,6 +10,7 @@
 enum {
     MAX_TOKEN = 4096,
     MAX_USER_NAME = 256,
+    RANDOM_TOKEN_BYTES = 32,
 };
 
 static Token token_from(Bytes text)
@@ -38,6 +39,15 @@ static bool token_parse(Token *token, Bytes text, Error *error)
     return true;
 }
 
+static bool token_read(Token *token, const char *path, Error *error)
+{
+    Buffer contents = {0};
+    bool ok = file_read(path, 2 * MAX_TOKEN, &contents, error) &&
+              token_parse(token, buffer_bytes(&contents), error);
+    buffer_free(&contents);
+    return ok;
+}
+
 static const char *setting(const char *variable)
 {
     const char *value = getenv(variable);
@@ -57,14 +67,24 @@ bool token_load(Token *token, const char *variable, Error *error)
         return failure(error, ERROR_USAGE, "set %s or %s, not both", variable, twin);
     if (text)
         return token_parse(token, bytes_of(text), error) || failure_within(error, "%s", variable);
-    if (!path)
-        return true;
+    return !path || token_read(token, path, error) || failure_within(error, "%s", twin);
+}
 
-    Buffer contents = {0};
-    bool ok = file_read(path, 2 * MAX_TOKEN, &contents, error) &&
-              token_parse(token, buffer_bytes(&contents), error);
-    buffer_free(&contents);
-    return ok || failure_within(error, "%s", twin);
+static bool write_random_token(const char *path, Error *error)
+{
+    uint8_t secret[RANDOM_TOKEN_BYTES];
+    char line[2 * sizeof secret + 1];
+    randombytes_buf(secret, sizeof secret);
+    sodium_bin2hex(line, sizeof line, secret, sizeof secret);
+    line[sizeof line - 1] = '\n';
+    return file_write(path, (Bytes){(const uint8_t *)line, sizeof line}, WRITE_SECRET, error);
+}
+
+bool token_keep_in_file(Token *token, const char *path, Error *error)
+{
+    if (!file_exists(path) && !write_random_token(path, error))
+        return false;
+    return token_read(token, path, error) || failure_within(error, "%s", path);
 }
 
 static bool password_matches(const Token *token, Bytes base64)
@@ -78,12 +98,18 @@ static bool password_matches(const Token *token, Bytes base64)
     return token_matches(token, credentials);
 }
 
+static bool bears_token(const Token *token, const char *authorization)
+{
+    Bytes rest = bytes_trim(bytes_of(authorization ? authorization : ""));
+    return token->set && bytes_skip(&rest, "Bearer ") && token_matches(token, bytes_trim(rest));
+}
+
 static bool presents_token(const Token *token, const char *authorization)
 {
-    Bytes rest = bytes_trim(bytes_of(authorization));
-    if (bytes_skip(&rest, "Bearer "))
-        return token_matches(token, bytes_trim(rest));
-    return bytes_skip(&rest, "Basic ") && password_matches(token, bytes_trim(rest));
+    Bytes rest = bytes_trim(bytes_of(authorization ? authorization : ""));
+    if (bytes_skip(&rest, "Basic "))
+        return token->set && password_matches(token, bytes_trim(rest));
+    return bears_token(token, authorization);
 }
 
 static bool names_this_machine(const char *host)
@@ -107,7 +133,8 @@ bool access_admit(const Access *access, const char *host, const char *authorizat
                   Response *refusal)
 {
     if (access->token.set) {
-        if (authorization && presents_token(&access->token, authorization))
+        if (presents_token(&access->token, authorization) ||
+            presents_token(&access->admin_token, authorization))
             return true;
         response_problem(refusal, HTTP_UNAUTHORIZED,
                          "the token is %s: send it as 'Authorization: Bearer <token>', or as the "
@@ -124,6 +151,27 @@ bool access_admit(const Access *access, const char *host, const char *authorizat
                      "without a token the Host header must be localhost or a loopback address, not "
                      "'%.100s'; start the service with POLYPD_TOKEN or --allow-anonymous",
                      host);
+    return false;
+}
+
+/* Never as a Basic password, which a browser would keep, and send for any page that asks. */
+bool access_admit_admin(const Access *access, const char *authorization, Response *refusal)
+{
+    if (bears_token(&access->admin_token, authorization))
+        return true;
+    if (!access->admin_token.set) {
+        response_problem(refusal, HTTP_NOT_FOUND,
+                         "this service has no admin routes: it runs with --no-admin, or could not "
+                         "have its data directory");
+    } else if (presents_token(&access->token, authorization)) {
+        response_problem(refusal, HTTP_FORBIDDEN,
+                         "that token is for inference, and this route needs the admin token");
+    } else {
+        response_problem(refusal, HTTP_UNAUTHORIZED,
+                         "the admin token is %s: send it as 'Authorization: Bearer <token>'",
+                         authorization ? "wrong" : "missing");
+        response_header(refusal, "WWW-Authenticate", "Bearer realm=\"polypd admin\"");
+    }
     return false;
 }
 

@@ -33,7 +33,9 @@ typedef struct {
     Site *site;
     struct MHD_Connection *connection;
     Client *client;
-    const Route *route; /* NULL if the head was answered */
+    char id[UUID_STR_LEN];
+    const char *method, *path;
+    const Route *route; /* NULL if there is none */
 
     Request request;
     Response response;
@@ -68,9 +70,25 @@ static bool may_log(void)
     return ++lines <= MAX_LOG_LINES_PER_SECOND;
 }
 
-static void add_common_headers(const Exchange *exchange, const char *id, struct MHD_Response *reply)
+static bool is_for_admin(const Exchange *exchange)
 {
-    MHD_add_response_header(reply, "X-Request-Id", id);
+    return exchange->route && exchange->route->audience == AUDIENCE_ADMIN;
+}
+
+static void audit(const Exchange *exchange)
+{
+    if (!exchange->site->audit)
+        return;
+    const union MHD_ConnectionInfo *caller =
+        MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS);
+    audit_record(exchange->site->audit,
+                 &(AuditEntry){exchange->id, caller->client_addr, exchange->method, exchange->path,
+                               exchange->response.status, exchange->response.deed});
+}
+
+static void add_common_headers(const Exchange *exchange, struct MHD_Response *reply)
+{
+    MHD_add_response_header(reply, "X-Request-Id", exchange->id);
     MHD_add_response_header(reply, "Cache-Control", "no-store");
     MHD_add_response_header(reply, "X-Content-Type-Options", "nosniff");
     if (exchange->site->draining)
@@ -87,12 +105,8 @@ static void add_common_headers(const Exchange *exchange, const char *id, struct 
 static enum MHD_Result send_reply(Exchange *exchange)
 {
     const Response *response = &exchange->response;
-    uuid_t random;
-    char id[UUID_STR_LEN];
-    uuid_generate_random(random);
-    uuid_unparse_lower(random, id);
     if (response->note && may_log())
-        log_info("request %s: %d %s", id, response->status, response->note);
+        log_info("request %s: %d %s", exchange->id, response->status, response->note);
 
     struct MHD_Response *reply = MHD_create_response_from_buffer(
         response->body.size, response->body.data, MHD_RESPMEM_PERSISTENT);
@@ -102,7 +116,7 @@ static enum MHD_Result send_reply(Exchange *exchange)
         MHD_add_response_header(reply, "Content-Type", response->content_type);
     for (size_t i = 0; i < response->header_count; i++)
         MHD_add_response_header(reply, response->headers[i].name, response->headers[i].value);
-    add_common_headers(exchange, id, reply);
+    add_common_headers(exchange, reply);
 
     double allowance =
         exchange->site->settings.timeout + (double)response->body.size / MIN_BYTES_PER_SECOND;
@@ -209,6 +223,9 @@ static void call_handler(Exchange *exchange)
     if (!exchange->route->handle(exchange->site->context, &exchange->request, &exchange->response,
                                  &error))
         response_error(&exchange->response, &error);
+    bool only_looked = strcmp(exchange->route->method, "GET") == 0 && !exchange->response.deed;
+    if (is_for_admin(exchange) && !only_looked)
+        audit(exchange);
 }
 
 /* Nothing watches a suspended connection, so its caller may have left. A caller that only closed
@@ -262,6 +279,14 @@ static void resume(Work *work)
     MHD_resume_connection(exchange->connection);
 }
 
+static Workers *workers_for(const Exchange *exchange)
+{
+    const Site *site = exchange->site;
+    if (exchange->upload)
+        return site->unloaders;
+    return is_for_admin(exchange) ? site->admin_workers : site->workers;
+}
+
 /* Suspends first: a worker could otherwise resume a connection that is not suspended yet. */
 static void hand_to_worker(Exchange *exchange)
 {
@@ -271,7 +296,7 @@ static void hand_to_worker(Exchange *exchange)
     exchange->queued_at = clock_seconds();
     client_set_deadline(exchange->client, INFINITY);
     MHD_suspend_connection(exchange->connection);
-    if (workers_submit(exchange->upload ? site->unloaders : site->workers, &exchange->work))
+    if (workers_submit(workers_for(exchange), &exchange->work))
         return;
     release_body(exchange);
     if (!site->draining) {
@@ -294,6 +319,9 @@ static Exchange *exchange_create(Site *site, struct MHD_Connection *connection)
             MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context,
         .upload_deadline = INFINITY,
     };
+    uuid_t random;
+    uuid_generate_random(random);
+    uuid_unparse_lower(random, exchange->id);
     site->active++;
     extend_upload(exchange, 0);
     client_repeat_hang_up(exchange->client);
@@ -304,11 +332,18 @@ static Exchange *exchange_create(Site *site, struct MHD_Connection *connection)
 /* A reply to the head spares the upload but ends the connection, so one without a body waits. */
 static enum MHD_Result receive_head(Exchange *exchange, const char *method, const char *path)
 {
+    exchange->method = method;
+    exchange->path = path;
     exchange->route =
         head_admit(exchange->site, exchange->connection, method, path, &exchange->response);
-    if (exchange->route && exchange->route->receive && !begin_upload(exchange))
-        exchange->route = NULL;
-    if (exchange->route || !head_announces_body(exchange->connection))
+    if (!exchange->response.status) {
+        exchange->request.subject = route_subject(exchange->route, path);
+        if (!exchange->route->receive || begin_upload(exchange))
+            return MHD_YES;
+    }
+    if (is_for_admin(exchange) && may_log())
+        audit(exchange);
+    if (!head_announces_body(exchange->connection))
         return MHD_YES;
     client_linger(exchange->client);
     return send_reply(exchange);
@@ -365,6 +400,7 @@ void exchange_on_completed(void *site, struct MHD_Connection *connection, void *
     release_body(exchange);
     response_free(&exchange->response);
     free(exchange->request.query);
+    free(exchange->request.subject);
     exchange->site->active--;
     free(exchange);
     *state = NULL;

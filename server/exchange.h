@@ -12,8 +12,9 @@ typedef struct {
     ServerSettings settings;
     const Route *routes;
     void *context;
+    Audit *audit; /* NULL while admin routes are off */
 
-    Workers *workers;
+    Workers *workers, *admin_workers;
     Workers *writers, *unloaders; /* of uploads: for the disk, and for their handlers */
     Watchdog *watchdog;
     Budget bytes; /* of all request and reply bodies in memory */

@@ -93,6 +93,17 @@ static bool answer_preflight(const Site *site, struct MHD_Connection *connection
     return true;
 }
 
+static bool check_caller(const Site *site, const Route *route, struct MHD_Connection *connection,
+                         Response *refusal)
+{
+    const Access *access = &site->settings.access;
+    const char *authorization = head_value(connection, "Authorization");
+    if (route->audience == AUDIENCE_ADMIN)
+        return access_admit_admin(access, authorization, refusal);
+    return route->audience == AUDIENCE_ANYONE ||
+           access_admit(access, head_value(connection, "Host"), authorization, refusal);
+}
+
 const Route *head_admit(const Site *site, struct MHD_Connection *connection, const char *method,
                         const char *path, Response *answer)
 {
@@ -101,12 +112,9 @@ const Route *head_admit(const Site *site, struct MHD_Connection *connection, con
     if (strcmp(method, "OPTIONS") == 0 && answer_preflight(site, connection, path, answer))
         return NULL;
     const Route *route = route_find(site->routes, method, path, answer);
-    if (!route)
-        return NULL;
-    bool let_in = route->audience == AUDIENCE_ANYONE ||
-                  access_admit(&site->settings.access, head_value(connection, "Host"),
-                               head_value(connection, "Authorization"), answer);
-    return let_in && check_body(site, route, connection, answer) ? route : NULL;
+    if (route && check_caller(site, route, connection, answer))
+        check_body(site, route, connection, answer);
+    return route;
 }
 
 static enum MHD_Result note_parameter(void *context, enum MHD_ValueKind kind, const char *name,

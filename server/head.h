@@ -12,7 +12,7 @@ size_t head_content_length(struct MHD_Connection *connection);
 /* Whether a body follows, or may. */
 bool head_announces_body(struct MHD_Connection *connection);
 
-/* Returns the route that will serve the request, or NULL with the whole answer written. */
+/* Returns the request's route, or NULL. If the head settles the answer, writes the whole of it. */
 const Route *head_admit(const Site *site, struct MHD_Connection *connection, const char *method,
                         const char *path, Response *answer);
 

@@ -11,7 +11,8 @@ typedef struct {
 /* Everything that it points to lasts until the reply has been sent. */
 typedef struct {
     const char *content_type; /* "" if there is none */
-    Parameter *query;         /* decoded, in the caller's order */
+    char *subject;    /* what stands for the {part} of the route's path; NULL if it has none */
+    Parameter *query; /* decoded, in the caller's order */
     size_t query_count;
     Bytes body;
     const char *file; /* holds an upload's body, and is then removed unless it has been renamed */

@@ -22,6 +22,17 @@ void response_header(Response *response, const char *name, const char *format, .
     APPEND(response->headers, response->header_count) = (Header){name, xstrdup(value)};
 }
 
+void response_deed(Response *response, const char *format, ...)
+{
+    char deed[MAX_TEXT];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(deed, sizeof deed, format, arguments);
+    va_end(arguments);
+    free(response->deed);
+    response->deed = xstrdup(deed);
+}
+
 static int append_text(const char *text, size_t size, void *body)
 {
     buffer_append(body, text, size);
@@ -87,6 +98,7 @@ void response_free(Response *response)
         free(response->headers[i].value);
     free(response->headers);
     free(response->note);
+    free(response->deed);
     buffer_free(&response->body);
     *response = (Response){0};
 }

@@ -7,6 +7,8 @@
 
 typedef enum {
     HTTP_OK = 200,
+    HTTP_CREATED = 201,
+    HTTP_ACCEPTED = 202,
     HTTP_NO_CONTENT = 204,
     HTTP_BAD_REQUEST = 400,
     HTTP_UNAUTHORIZED = 401,
@@ -35,9 +37,14 @@ typedef struct {
     Header *headers;
     size_t header_count;
     char *note; /* for the log, or NULL */
+    char *deed; /* for the audit log, or NULL */
 } Response;
 
 void response_header(Response *response, const char *name, const char *format, ...) PRINTF_LIKE(3);
+
+/* Tells the audit log what an admin route did, where its method and path do not say it all. A GET
+ * is recorded only if it has a deed. */
+void response_deed(Response *response, const char *format, ...) PRINTF_LIKE(2);
 
 /* Makes the document the body, and releases it. */
 void response_json(Response *response, json_t *document);

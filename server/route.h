@@ -21,12 +21,13 @@ typedef bool Receiver(void *context, const Request *request, UploadTerms *terms,
 typedef enum {
     AUDIENCE_CALLERS, /* those whom server/access.h lets in; what a row gets unless it says more */
     AUDIENCE_ANYONE,
+    AUDIENCE_ADMIN, /* has workers of its own, so that it may block and hold up no frame */
 } Audience;
 
 /* A table ends in {0}. */
 typedef struct {
     const char *method; /* "GET" also answers HEAD */
-    const char *path;
+    const char *path;   /* may have one {part}, which stands for anything between two slashes */
     Handler *handle;
     Audience audience;
 
@@ -42,6 +43,9 @@ typedef struct {
 /* Without a match, returns NULL and writes the 404 or 405. */
 const Route *route_find(const Route *routes, const char *method, const char *path,
                         Response *refusal);
+
+/* What stands for the route's {part} in a path that it serves, to be freed; or NULL. */
+char *route_subject(const Route *route, const char *path);
 
 /* Adds a header of that name which lists the path's methods. False if the path has none. */
 bool route_list_methods(const Route *routes, const char *path, const char *header,

@@ -18,6 +18,8 @@ enum {
     MAX_CONNECTIONS = 4096,
     CORES_PER_HTTP_THREAD = 8,
     UPLOADS_AT_ONCE = 2, /* being unpacked or checked; any number may be arriving */
+    ADMIN_WORKERS = 4,
+    ADMIN_QUEUE = 128,
     MAX_PEM_SIZE = 1 << 20,
     LAST_REPLIES_MICROSECONDS = 100000,
 };
@@ -113,16 +115,24 @@ static struct MHD_Daemon *start_daemon(Server *server)
                             site, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
 }
 
+void server_allow_admin(Server *server, const Token *token, Audit *audit)
+{
+    server->site.settings.access.admin_token = *token;
+    server->site.audit = audit;
+}
+
 bool server_start(Server *server, const Route *routes, void *context, int workers, Error *error)
 {
     Site *site = &server->site;
     site->routes = routes;
     site->context = context;
     site->workers = workers_start(workers, site->settings.queue);
+    site->admin_workers = workers_start(ADMIN_WORKERS, ADMIN_QUEUE);
     site->writers = workers_start(1, MAX_CONNECTIONS);
     site->unloaders = workers_start(UPLOADS_AT_ONCE, MAX_CONNECTIONS);
     site->watchdog = watchdog_start();
-    if (!site->workers || !site->writers || !site->unloaders || !site->watchdog)
+    if (!site->workers || !site->admin_workers || !site->writers || !site->unloaders ||
+        !site->watchdog)
         return failure(error, ERROR_SYSTEM, "cannot start the server's threads");
     if (!listener_listen(&server->listener, error))
         return false;
@@ -161,7 +171,7 @@ void server_close(Server *server)
 {
     Site *site = &server->site;
     server_drain(server);
-    Workers *const pools[] = {site->workers, site->unloaders, site->writers};
+    Workers *const pools[] = {site->workers, site->admin_workers, site->unloaders, site->writers};
     for (size_t i = 0; i < COUNT_OF(pools); i++) {
         if (pools[i])
             workers_close(pools[i]); /* stopping with a connection suspended would abort */

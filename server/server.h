@@ -6,6 +6,7 @@
 #pragma once
 
 #include "server/access.h"
+#include "server/audit.h"
 #include "server/route.h"
 
 typedef struct {
@@ -24,6 +25,9 @@ typedef struct Server Server;
 
 /* Takes the address and checks the settings, so that a mistake shows before models are loaded. */
 Server *server_open(const ServerSettings *settings, Error *error);
+
+/* Turns the admin routes on. Call it before server_start(); the log must outlive the server. */
+void server_allow_admin(Server *server, const Token *token, Audit *audit);
 
 /* Serves on threads of its own. Every handler gets the context. */
 bool server_start(Server *server, const Route *routes, void *context, int workers, Error *error);

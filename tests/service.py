@@ -36,6 +36,12 @@ def environment(**variables):
     return inherited | {name: str(value) for name, value in variables.items()}
 
 
+def template_of(path):
+    """The path as the description spells it, or None."""
+    patterns = {template: re.sub(r"{\w+}", "[^/]+", template) for template in OPENAPI["paths"]}
+    return next((each for each, pattern in patterns.items() if re.fullmatch(pattern, path)), None)
+
+
 def check_against_openapi(reply, method, path):
     """The status, the headers and the body must be as the description says."""
     described = OPENAPI["paths"][path][method.lower()]["responses"][str(reply.status_code)]
@@ -43,6 +49,8 @@ def check_against_openapi(reply, method, path):
         described = OPENAPI["components"]["responses"][described["$ref"].split("/")[-1]]
     for name, header in described.get("headers", {}).items():
         assert name in reply.headers or not header.get("required")
+    if reply.status_code == 204:
+        return
     schema = described["content"][reply.headers["Content-Type"]]["schema"]
     if reply.headers["Content-Type"].endswith("json"):
         validator = jsonschema.Draft202012Validator(schema | {"components": OPENAPI["components"]})
@@ -128,8 +136,12 @@ class Service:
     def __enter__(self):
         with contextlib.ExitStack() as stack:
             self.log_file = stack.enter_context(tempfile.NamedTemporaryFile())
+            data_home = stack.enter_context(tempfile.TemporaryDirectory())
+            self.data_dir = Path(data_home) / "polypd"  # unless the arguments name another
             self.process = subprocess.Popen(
-                self.command, stderr=self.log_file, env=self.environment
+                self.command,
+                stderr=self.log_file,
+                env=self.environment | {"XDG_DATA_HOME": data_home},
             )
             stack.callback(self.process.kill)
             scheme, port = self.wait_for_log(r"listening on (https?)://\S+:(\d+)").groups()
@@ -155,9 +167,15 @@ class Service:
 
     def request(self, method, path, **options):
         reply = self.session.request(method, self.url + path, timeout=PATIENCE, **options)
-        if method.lower() in OPENAPI["paths"].get(path, {}):
-            check_against_openapi(reply, method, path)
+        template = template_of(path)
+        if method.lower() in OPENAPI["paths"].get(template, {}):
+            check_against_openapi(reply, method, template)
         return reply
+
+    def admin(self, method, path, headers=None, **options):
+        """For a service that was given POLYPD_ADMIN_TOKEN. The path is what follows /admin."""
+        token = {"Authorization": f"Bearer {self.environment['POLYPD_ADMIN_TOKEN']}"}
+        return self.request(method, f"/admin{path}", headers=token | (headers or {}), **options)
 
     def get(self, path, **options):
         return self.request("GET", path, **options)

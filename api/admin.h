@@ -1,0 +1,29 @@
+/* What the /admin routes share: the data directory, its token and audit log, and the jobs.
+ *
+ * Such a route is a row of api_routes with AUDIENCE_ADMIN. The server checks the token before it
+ * reads the body, runs the handler on a thread where it may block, and has the request audited. */
+#pragma once
+
+#include <pthread.h>
+
+#include "api/data_dir.h"
+#include "server/access.h"
+#include "server/audit.h"
+
+/* A zeroed Admin is closed. */
+typedef struct {
+    DataDir dir;
+    Token token;
+    Audit *audit;
+
+    /* Held from asking whether a name is free or in use until acting on the answer. */
+    pthread_mutex_t changes;
+} Admin;
+
+/* The token is POLYPD_ADMIN_TOKEN, or else the one in the directory, which is made if need be.
+ * The caller closes the Admin whatever the outcome. */
+bool admin_open(Admin *admin, const char *data_dir, Error *error);
+void admin_close(Admin *admin);
+
+/* ERROR_CONFLICT if a job that is queued or running needs the data set. Hold `changes`. */
+bool admin_check_dataset_unused(Admin *admin, const char *name, Error *error);
