@@ -56,7 +56,10 @@ static bool read_image(Reader *reader, const char *path, Error *error)
         return failure_within(error, "%s", path);
     reader->size = frame.size;
     reader->field_of_view = frame.field_of_view;
-    keep_image(reader->example, &frame, reader->options->max_side);
+    Example *example = reader->example;
+    keep_image(example, &frame, reader->options->max_side);
+    example->fingerprint = fingerprint_take(buffer_bytes(&reader->file), example->pixels,
+                                            (Size){example->width, example->height});
     frame_free(&frame);
     return true;
 }

@@ -3,7 +3,7 @@
 
 #include "datasets/dataset.h"
 #include "imaging/mask_file.h"
-#include "training/pixel.h"
+#include "training/fingerprint.h"
 
 enum {
     DIGEST_BYTES = 16
@@ -26,6 +26,7 @@ typedef struct {
     Palette palette;
     const Sample *sample;
     uint8_t digest[DIGEST_BYTES]; /* of the contents of the sample's files */
+    Fingerprint fingerprint;
 } Example;
 
 typedef struct {

@@ -1,56 +1,19 @@
-/* Each frame gets a perceptual hash: the signs of its coarsest cosine components. Frames whose
- * hashes are close are joined into groups, and whole groups are held out. */
+/* Frames whose perceptual hashes are close are joined into groups, and whole groups are held
+ * out. */
 #include "training/split.h"
 
-#include "base/numbers.h"
+#include "base/memory.h"
 #include "training/permutation.h"
 
 enum {
-    GRID = 16,       /* cells a side in the thumbnail */
-    FREQUENCIES = 8, /* a side: one bit for each pair */
-
     /* In bits. Frames that follow each other in a folder are often from one video, so they need
      * less evidence. */
     COPY_DISTANCE = 6,
     NEIGHBOUR_DISTANCE = 24,
 };
 
-static void make_thumbnail(const Example *example, float cells[GRID][GRID])
-{
-    float sums[GRID][GRID] = {0}, counts[GRID][GRID] = {0};
-    for (int y = 0; y < example->height; y++) {
-        for (int x = 0; x < example->width; x++) {
-            int row = y * GRID / example->height, column = x * GRID / example->width;
-            sums[row][column] += pixel_channel(example->pixels[y * example->width + x], 1);
-            counts[row][column]++;
-        }
-    }
-    for (int row = 0; row < GRID; row++)
-        for (int column = 0; column < GRID; column++)
-            cells[row][column] = sums[row][column] / max_float(counts[row][column], 1);
-}
-
-static uint64_t perceptual_hash(const Example *example)
-{
-    float cells[GRID][GRID], waves[FREQUENCIES][GRID];
-    make_thumbnail(example, cells);
-    for (int k = 0; k < FREQUENCIES; k++)
-        for (int i = 0; i < GRID; i++)
-            waves[k][i] = cosf((float)M_PI * k * (i + 0.5f) / GRID);
-
-    uint64_t hash = 0;
-    for (int bit = 0; bit < FREQUENCIES * FREQUENCIES; bit++) {
-        float sum = 0;
-        for (int y = 0; y < GRID; y++)
-            for (int x = 0; x < GRID; x++)
-                sum += cells[y][x] * waves[bit / FREQUENCIES][y] * waves[bit % FREQUENCIES][x];
-        hash |= (uint64_t)(sum > 0) << bit;
-    }
-    return hash;
-}
-
 typedef struct {
-    uint64_t hash;
+    Fingerprint fingerprint;
     size_t parent;   /* in a union-find forest */
     size_t eligible; /* at a root: the frames of its group that could be held out */
     bool has_polyp;  /* at a root: one of those does */
@@ -68,9 +31,9 @@ static Member *group_near_copies(const Example *examples, size_t count)
 {
     Member *members = xcalloc(count, sizeof *members);
     for (size_t i = 0; i < count; i++) {
-        members[i] = (Member){perceptual_hash(&examples[i]), .parent = i};
+        members[i] = (Member){examples[i].fingerprint, .parent = i};
         for (size_t j = 0; j < i; j++) {
-            int distance = __builtin_popcountll(members[i].hash ^ members[j].hash);
+            int distance = fingerprint_distance(members[i].fingerprint, members[j].fingerprint);
             if (distance <= (j + 1 == i ? NEIGHBOUR_DISTANCE : COPY_DISTANCE))
                 members[find_root(members, j)].parent = i;
         }
@@ -95,7 +58,7 @@ static void hold_out_groups(Member *members, size_t count, size_t wanted, size_t
         lacks_polyp |= members[i].has_polyp;
 
     size_t *order = xcalloc(count, sizeof *order), held = 0;
-    random_permutation(&(Random){members[0].hash}, order, count);
+    random_permutation(&(Random){members[0].fingerprint.look}, order, count);
     for (size_t i = 0; i < count && held < wanted; i++) {
         Member *group = &members[order[i]];
         size_t with_it = held + group->eligible;

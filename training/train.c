@@ -12,6 +12,7 @@
 #include "training/card.h"
 #include "training/lock.h"
 #include "training/loop.h"
+#include "training/seen_frames.h"
 #include "training/split.h"
 
 enum {
@@ -285,6 +286,7 @@ static char *describe_provenance(const Trainer *trainer)
         tally->steps, "last_epoch_loss",
         tally->loss_sum / feeder_steps_per_epoch(trainer->loop.feeder), "validation", validation,
         "start", start && start->provenance ? json_loads(start->provenance, 0, NULL) : NULL);
+    seen_frames_record(provenance, &trainer->corpus, &trainer->validation_corpus);
     return json_dumps(provenance, JSON_COMPACT);
 }
 

@@ -243,6 +243,7 @@ static Example scene_example(int scene, int take)
             example.pixels[y * WIDTH + x] = (Pixel)(block % 200 + 10 * take) << 8;
         }
     }
+    example.fingerprint = fingerprint_take((Bytes){0}, example.pixels, (Size){WIDTH, HEIGHT});
     return example;
 }
 
