@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/quantile.h"
 #include "base/random.h"
 #include "cli/commands.h"
 #include "models/catalog.h"
@@ -32,12 +33,6 @@ typedef struct {
     double median; /* seconds */
 } Timing;
 
-static int compare_doubles(const void *left, const void *right)
-{
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 /* A card that has failed does nothing, very fast; that ends the measurement. */
 static Timing time_work(void (*work)(void *), void *context, const Device *device, double seconds)
 {
@@ -56,8 +51,8 @@ static Timing time_work(void (*work)(void *), void *context, const Device *devic
         APPEND(times, runs) = elapsed;
     } while ((runs < MIN_RUNS || clock_seconds() < end) && device_check(device, &error));
 
-    qsort(times, runs, sizeof *times, compare_doubles);
-    Timing timing = {.runs = runs, .median = (times[(runs - 1) / 2] + times[runs / 2]) / 2};
+    sort_doubles(times, runs);
+    Timing timing = {.runs = runs, .median = quantile(times, runs, 0.5)};
     free(times);
     return timing;
 }

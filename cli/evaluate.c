@@ -118,6 +118,15 @@ static bool check_scorable(const Results *results, const Segmenter *segmenter, E
     return true;
 }
 
+static void find_seen_frames(Results *results, int threads)
+{
+    if (!results->model)
+        return;
+    json_auto_t *provenance = json_loads(results->model->provenance, 0, NULL);
+    for (TestSet *set = results->sets; set < results->sets + results->count; set++)
+        set->overlap = overlap_find(&set->dataset, provenance, threads);
+}
+
 static int score_and_report(const Arguments *arguments, const EvaluationOptions *options,
                             Results *results, Buffer *csv)
 {
@@ -127,6 +136,7 @@ static int score_and_report(const Arguments *arguments, const EvaluationOptions 
     if (!ok)
         return EXIT_FAILED;
 
+    find_seen_frames(results, options->threads);
     results_log_warnings(results);
     if (arguments->shared.json)
         report_json(results_json(results));
@@ -214,6 +224,7 @@ static int run(const Command *command, int argc, char **argv)
 
     for (size_t i = 0; i < count; i++) {
         evaluation_free(&results.sets[i].evaluation);
+        overlap_free(&results.sets[i].overlap);
         dataset_free(&results.sets[i].dataset);
     }
     free(results.sets);

@@ -7,11 +7,16 @@
 #include "base/numbers.h"
 #include "cli/csv.h"
 #include "cli/json.h"
+#include "training/study/estimate.h"
 
 enum {
     WARNINGS_SHOWN = 5, /* for each data set */
     NARROWEST_COLUMN = 7,
+    INTERVAL_COLUMN = 16,
+    SIZE_COLUMN = 13,
 };
+
+static const char MEAN_LABEL[] = "mean over sets";
 
 /* The metrics from `first` up to `end`. */
 typedef struct {
@@ -49,6 +54,18 @@ static void mean_over_sets(const Results *results, Mean means[METRIC_COUNT])
     }
 }
 
+/* {"dice_interval", "by_size"} of the data sets from `first`, taken together. */
+static json_t *dice_details(const TestSet *first, size_t count)
+{
+    g_autofree Evaluation *evaluations = xcalloc(count, sizeof *evaluations);
+    for (size_t i = 0; i < count; i++)
+        evaluations[i] = first[i].evaluation;
+    ScoreGrid grid = {evaluations, count, 1};
+    json_auto_t *dice = estimate_metric(grid, METRIC_DICE);
+    return json_pack("{sO so}", "dice_interval", json_object_get(dice, "interval"), "by_size",
+                     estimate_by_size(grid));
+}
+
 void results_log_warnings(const Results *results)
 {
     for (const TestSet *set = results->sets; set < results->sets + results->count; set++) {
@@ -62,6 +79,7 @@ void results_log_warnings(const Results *results)
             log_warning("%s: %zu more frames have warnings, which --per-image lists",
                         set->dataset.name, count - WARNINGS_SHOWN);
         }
+        overlap_warn(&set->overlap, set->dataset.name);
     }
 }
 
@@ -85,7 +103,8 @@ static void print_means(const Mean *means, MetricGroup group)
         if (isnan(means[metric].value))
             printf("  %*s", column_width(metric), "-");
         else
-            printf("  %*.4f", column_width(metric), means[metric].value);
+            printf("  %*.*f", column_width(metric), metric == METRIC_HD95 ? 1 : 4,
+                   means[metric].value);
     }
     putchar('\n');
 }
@@ -96,19 +115,24 @@ static void print_nulls(const TestSet *set, MetricGroup group)
         size_t nulls = set->evaluation.means[metric].nulls;
         if (nulls > 0) {
             print_name(set->dataset.name, 0);
-            printf(": %s leaves out %zu of %zu images, where it is 0/0\n", metric_names[metric],
-                   nulls, set->dataset.count);
+            printf(": %s leaves out %zu of %zu images, where %s\n", metric_names[metric], nulls,
+                   set->dataset.count, metric == METRIC_HD95 ? "a mask is empty" : "it is 0/0");
         }
     }
 }
 
+static int name_width(const Results *results)
+{
+    int width = (int)strlen(MEAN_LABEL);
+    for (size_t i = 0; i < results->count; i++)
+        width = max_int(width, (int)strlen(results->sets[i].dataset.name));
+    return width;
+}
+
 static void print_table(const Results *results, MetricGroup group)
 {
-    static const char MEAN_LABEL[] = "mean over sets";
     const TestSet *end = results->sets + results->count;
-    int width = (int)strlen(MEAN_LABEL);
-    for (const TestSet *set = results->sets; set < end; set++)
-        width = max_int(width, (int)strlen(set->dataset.name));
+    int width = name_width(results);
 
     printf("\n%-*s  images", width, "data set");
     for (Metric metric = group.first; metric < group.end; metric++)
@@ -131,6 +155,48 @@ static void print_table(const Results *results, MetricGroup group)
         print_nulls(set, group);
 }
 
+/* It has a column for each size that any data set has. */
+static void print_details(const char *name, int width, const json_t *details,
+                          const json_t *all_sizes)
+{
+    char cell[64] = "-";
+    double low, high;
+    if (json_unpack(json_object_get(details, "dice_interval"), "[ff]", &low, &high) == 0)
+        snprintf(cell, sizeof cell, "%.4f to %.4f", low, high);
+    print_name(name, width);
+    printf("  %*s", INTERVAL_COLUMN, cell);
+
+    for (size_t i = 0; i < json_array_size(all_sizes); i++) {
+        const json_t *size = json_array_get(json_object_get(details, "by_size"), i);
+        double images = number_of(size, "images");
+        snprintf(cell, sizeof cell, "%.4f (%.0f)", number_of(size, "dice"), images);
+        if (number_of(json_array_get(all_sizes, i), "images") > 0)
+            printf("  %*s", SIZE_COLUMN, images > 0 ? cell : "-");
+    }
+    putchar('\n');
+}
+
+static void print_dice_table(const Results *results)
+{
+    json_auto_t *all = dice_details(results->sets, results->count);
+    const json_t *sizes = json_object_get(all, "by_size");
+    int width = name_width(results);
+    printf("\nDice: its 95%% bootstrap interval, and by the polyp's share of the frame (images)\n");
+    printf("\n%-*s  %*s", width, "data set", INTERVAL_COLUMN, "interval");
+    for (size_t i = 0; i < json_array_size(sizes); i++) {
+        if (number_of(json_array_get(sizes, i), "images") > 0)
+            printf("  %*s", SIZE_COLUMN, text_of(json_array_get(sizes, i), "size"));
+    }
+    putchar('\n');
+    for (const TestSet *set = results->sets; set < results->sets + results->count; set++) {
+        json_auto_t *details = dice_details(set, 1);
+        if (has_group(set, MASK_METRICS))
+            print_details(set->dataset.name, width, details, sizes);
+    }
+    if (sets_with_group(results, MASK_METRICS) > 1)
+        print_details("all sets", width, all, sizes);
+}
+
 void results_print(const Results *results)
 {
     if (results->model) {
@@ -140,8 +206,10 @@ void results_print(const Results *results)
         printf("Predictions");
     }
     printf(" at threshold %g: means over images, each at its own size\n", results->threshold);
-    if (sets_with_group(results, MASK_METRICS) > 0)
+    if (sets_with_group(results, MASK_METRICS) > 0) {
         print_table(results, MASK_METRICS);
+        print_dice_table(results);
+    }
     if (sets_with_group(results, DEPTH_METRICS) > 0)
         print_table(results, DEPTH_METRICS);
 }
@@ -166,6 +234,8 @@ static json_t *set_json(const TestSet *set)
     json_t *object = json_pack("{s:o, s:I}", "name", json_text(set->dataset.name), "images",
                                (json_int_t)set->dataset.count);
     json_object_update_new(object, group_json(means, MASK_METRICS, has_group(set, MASK_METRICS)));
+    json_object_update_new(object, dice_details(set, 1));
+    json_object_set_new(object, "seen", overlap_json(&set->overlap));
     if (has_group(set, DEPTH_METRICS))
         json_object_set_new(object, "depth", group_json(means, DEPTH_METRICS, true));
     return object;
@@ -180,6 +250,7 @@ json_t *results_json(const Results *results)
     Mean means[METRIC_COUNT];
     mean_over_sets(results, means);
     json_t *mean = group_json(means, MASK_METRICS, false);
+    json_object_update_new(mean, dice_details(results->sets, results->count));
     if (sets_with_group(results, DEPTH_METRICS) > 0)
         json_object_set_new(mean, "depth", group_json(means, DEPTH_METRICS, false));
 
@@ -194,7 +265,7 @@ void per_image_header(Buffer *csv)
     buffer_printf(csv, "dataset,image,");
     for (Metric metric = 0; metric < METRIC_COUNT; metric++)
         buffer_printf(csv, "%s,", metric_names[metric]);
-    buffer_printf(csv, "tp,fp,fn,tn,both_empty,mask_rule,warnings\n");
+    buffer_printf(csv, "tp,fp,fn,tn,both_empty,seen,mask_rule,warnings\n");
 }
 
 static void per_image_row(const TestSet *set, size_t index, Buffer *csv)
@@ -209,6 +280,7 @@ static void per_image_row(const TestSet *set, size_t index, Buffer *csv)
     const size_t counts[] = {pixels->tp, pixels->fp, pixels->fn, pixels->tn, pixels->both_empty};
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         csv_number(csv, scores->has_mask ? (double)counts[i] : NAN);
+    csv_text(csv, overlap_name(&set->overlap, index));
     csv_text(csv, scores->rule);
     csv_text(csv, scores->warnings);
     csv_end_row(csv);

@@ -4,12 +4,14 @@
 #include <jansson.h>
 
 #include "training/evaluation.h"
+#include "training/study/overlap.h"
 
 typedef struct {
     Dataset dataset;
     const char *predictions_folder; /* these two are NULL when a model is scored */
     const Prediction *predictions;
     Evaluation evaluation;
+    Overlap overlap;
 } TestSet;
 
 typedef struct {

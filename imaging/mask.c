@@ -48,6 +48,14 @@ void mask_add_row(Mask *mask, int y, const uint8_t *row)
     mask_add_part_of_row(mask, (Run){y, 0, mask->size.width}, row);
 }
 
+Mask mask_copy(const Mask *mask)
+{
+    Mask copy = {mask->size};
+    for (size_t i = 0; i < mask->count; i++)
+        APPEND(copy.runs, copy.count) = mask->runs[i];
+    return copy;
+}
+
 void mask_free(Mask *mask)
 {
     free(mask->runs);

@@ -40,6 +40,8 @@ void mask_add_run(Mask *mask, int y, int start, int end);
 void mask_add_row(Mask *mask, int y, const uint8_t *row);
 void mask_add_part_of_row(Mask *mask, Run part, const uint8_t *row);
 
+Mask mask_copy(const Mask *mask);
+
 /* Leaves an empty mask of the same size. */
 void mask_free(Mask *mask);
 

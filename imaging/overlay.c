@@ -1,10 +1,10 @@
-/* The edge is what lies within a few pixels of the background: the mask without its core. */
 #include "imaging/overlay.h"
 
 #include <assert.h>
 #include <string.h>
 
 #include "base/numbers.h"
+#include "imaging/edge.h"
 
 enum {
     TINT_SHARE = 5,      /* the tint is 1/5 of a pixel, so the surface's pattern stays readable */
@@ -13,27 +13,6 @@ enum {
 
 /* Mucosa is red, yellow and brown, and so never this. */
 static const uint8_t green[RGB] = {0, 255, 96};
-
-/* The pixels that are in the mask along with those `reach` away on all four sides. */
-static Mask find_core(const Mask *mask, int reach)
-{
-    Mask narrow = {mask->size}, lowered = {mask->size}, raised = {mask->size};
-    for (size_t i = 0; i < mask->count; i++) {
-        Run run = mask->runs[i];
-        mask_add_run(&narrow, run.y, run.start + reach, run.end - reach);
-        if (run.y + reach < mask->size.height)
-            mask_add_run(&lowered, run.y + reach, run.start, run.end);
-        if (run.y >= reach)
-            mask_add_run(&raised, run.y - reach, run.start, run.end);
-    }
-    Mask low = mask_intersection(&lowered, &raised);
-    Mask core = mask_intersection(&low, &narrow);
-    mask_free(&low);
-    mask_free(&raised);
-    mask_free(&lowered);
-    mask_free(&narrow);
-    return core;
-}
 
 static void paint(uint8_t *row, int start, int end)
 {
@@ -54,18 +33,10 @@ void overlay_draw(Image *image, const Mask *mask)
 {
     assert(size_equal(image->size, mask->size));
     int shorter_side = min_int(image->size.width, image->size.height);
-    Mask core = find_core(mask, max_int(shorter_side / SIDE_PER_EDGE, 1));
-    size_t next = 0;
-    for (size_t i = 0; i < mask->count; i++) {
-        Run run = mask->runs[i];
-        uint8_t *row = image_row(image, run.y);
-        for (; next < core.count && core.runs[next].y == run.y && core.runs[next].start < run.end;
-             next++) {
-            paint(row, run.start, core.runs[next].start);
-            tint(row, core.runs[next].start, core.runs[next].end);
-            run.start = core.runs[next].end;
-        }
-        paint(row, run.start, run.end);
-    }
-    mask_free(&core);
+    Mask edge = mask_edge(mask, max_int(shorter_side / SIDE_PER_EDGE, 1));
+    for (const Run *run = mask->runs; run < mask->runs + mask->count; run++)
+        tint(image_row(image, run->y), run->start, run->end);
+    for (const Run *run = edge.runs; run < edge.runs + edge.count; run++)
+        paint(image_row(image, run->y), run->start, run->end);
+    mask_free(&edge);
 }

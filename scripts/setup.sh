@@ -61,6 +61,7 @@ missing_for_test() {
     need curl has_command curl
     need ca-certificates test -s /etc/ssl/certs/ca-certificates.crt -o ! -f /etc/debian_version
     need python3-venv has_module ensurepip
+    need python3-scipy has_module scipy
     need python3-torch has_module torch
     need python3-torchvision has_module torchvision
 }

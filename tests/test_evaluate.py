@@ -9,6 +9,7 @@ import pictures
 import pytest
 from pictures import BLACK, GREEN, RED, disc, encode, paint, write
 from PIL import Image
+from scipy import ndimage, stats
 
 SHAPE = disc()
 SECOND = disc(x=50, y=35, radius=6)
@@ -230,6 +231,69 @@ def test_the_mean_over_sets_weighs_each_set_alike(study):
     assert line.split()[3] == "0.5000"
 
 
+def hausdorff_oracle(predicted, truth):
+    a, b = (mask & ~ndimage.binary_erosion(mask) for mask in (predicted, truth))
+    distances = (ndimage.distance_transform_edt(~b)[a], ndimage.distance_transform_edt(~a)[b])
+    return max(np.percentile(each, 95) for each in distances)
+
+
+def test_hd95_agrees_with_scipys_distance_transform(study):
+    random = np.random.default_rng(2)
+
+    def blobs():
+        field = ndimage.gaussian_filter(random.normal(size=SHAPE.shape), random.uniform(0, 6))
+        return field > np.quantile(field, random.uniform(0.7, 0.999))
+
+    pairs = [(SHAPE, SHAPE), (SECOND, SHAPE), *((blobs(), blobs()) for _ in range(40))]
+    for number, (predicted, truth) in enumerate(pairs):
+        study.add(encode(paint(truth)), encode(paint(predicted)), name=str(number))
+    found = [float(row["hd95"]) for row in study.rows("--foreground", 255)]
+    assert found == pytest.approx([hausdorff_oracle(*pair) for pair in pairs])
+    assert found[0] == 0
+
+
+def test_a_missed_polyp_has_no_hd95_and_is_counted(study):
+    means = study.add().add(prediction=encode(paint(EMPTY)), name="missed").means()
+    assert (means["hd95"], means["nulls"]["hd95"]) == (0, 1)
+
+
+def test_the_interval_of_dice_agrees_with_scipys_bootstrap(study):
+    random = np.random.default_rng(3)
+    for number in range(40):
+        predicted = encode(paint(np.roll(SHAPE, int(random.exponential(4)), axis=1)))
+        study.add(prediction=predicted, name=str(number), dataset="ab"[number < 10])
+    rows, result = study.rows(), study.json()
+    dice = {name: [float(row["dice"]) for row in rows if row["dataset"] == name] for name in "ba"}
+
+    def expected(*sets):
+        def mean(*samples, axis):
+            return np.mean([sample.mean(axis) for sample in samples], axis=0)
+
+        found = stats.bootstrap(sets, mean, vectorized=True, method="percentile", random_state=1)
+        return pytest.approx(list(found.confidence_interval), abs=found.standard_error / 5)
+
+    for dataset in result["datasets"]:
+        assert dataset["dice_interval"] == expected(dice[dataset["name"]])
+    assert result["mean"]["dice_interval"] == expected(*dice.values())
+    assert "{:.4f} to {:.4f}".format(*result["mean"]["dice_interval"]) in study.run().stdout
+
+
+def test_dice_is_given_by_the_size_of_the_true_polyp(study):
+    for name, radius, found in (("a", 2, False), ("b", 3, True), ("c", 6, True), ("d", 20, False)):
+        truth = disc(x=32, y=24, radius=radius)
+        study.add(encode(paint(truth)), encode(paint(truth & found)), name=name)
+    study.add(encode(paint(EMPTY)), name="false alarm")
+    assert [(each["size"], each["images"], each["dice"]) for each in study.means()["by_size"]] == [
+        ("no polyp", 1, 0),
+        ("up to 1%", 2, 0.5),
+        ("1 to 5%", 1, 1),
+        ("5 to 15%", 0, None),
+        ("over 15%", 1, 0),
+    ]
+    table = study.run().stdout
+    assert "0.5000 (2)" in table and "5 to 15%" not in table
+
+
 def test_missing_predictions_fail_the_run_and_are_all_named(study):
     study.add(name="there")
     for number in range(40):
@@ -338,7 +402,7 @@ def test_a_model_scores_the_same_as_the_files_that_segment_writes(polypd, render
     assert means["images"] == 24 and means["dice"] > 0.3
     for metric in ("delta1", "abs_rel", "rmse"):
         assert means["depth"][metric] == pytest.approx(saved_means["depth"][metric], 1e-4)
-    assert means | {"depth": None} == saved_means | {"depth": None}
+    assert means | {"depth": None, "seen": None} == saved_means | {"depth": None}
 
 
 def test_a_frame_is_turned_upright_before_its_size_is_compared(polypd, tmp_path):

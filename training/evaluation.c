@@ -6,12 +6,13 @@
 #include "base/file.h"
 #include "base/threads.h"
 #include "datasets/files.h"
+#include "imaging/edge.h"
 #include "imaging/regions.h"
 #include "training/evaluation_depth.h"
 
 const char *const metric_names[METRIC_COUNT] = {
-    "dice",   "iou",    "sensitivity", "specificity", "precision", "delta1",
-    "delta2", "delta3", "abs_rel",     "rmse",        "log10",
+    "dice",   "iou",    "sensitivity", "specificity", "precision", "hd95",
+    "delta1", "delta2", "delta3",      "abs_rel",     "rmse",      "log10",
 };
 
 static void keep_warning(SampleScores *scores, const char *warning)
@@ -82,15 +83,16 @@ static bool load_prediction(const char *path, PredictionOptions options, Mask *m
 static bool score_mask(const Mask *predicted, const char *source, const Sample *sample,
                        const SegmentOptions *options, SampleScores *scores, Error *error)
 {
-    Mask truth = {0};
     MaskNotes notes = {0};
     Scores pixels;
-    bool ok = load_truth(sample->mask, options, &truth, &notes, error) &&
-              check_same_size(source, predicted->size, sample->mask, truth.size, error) &&
-              mask_score(predicted, &truth, &pixels, error);
-    if (ok)
+    bool ok = load_truth(sample->mask, options, &scores->truth, &notes, error) &&
+              check_same_size(source, predicted->size, sample->mask, scores->truth.size, error) &&
+              mask_score(predicted, &scores->truth, &pixels, error);
+    if (ok) {
         keep_mask_scores(scores, &pixels, notes.rule, &notes.warnings);
-    mask_free(&truth);
+        scores->metrics[METRIC_HD95] = mask_hausdorff95(predicted, &scores->truth);
+        scores->predicted = mask_copy(predicted);
+    }
     return ok;
 }
 
@@ -189,8 +191,15 @@ typedef struct {
     size_t done;
 } Scoring;
 
+static void drop_masks(SampleScores *scores)
+{
+    mask_free(&scores->predicted);
+    mask_free(&scores->truth);
+}
+
 static void scores_free(SampleScores *scores)
 {
+    drop_masks(scores);
     free(scores->rule);
     free(scores->warnings);
     *scores = (SampleScores){0};
@@ -211,6 +220,8 @@ static void score_sample(Scoring *scoring, size_t index, bool graded)
                                 scores, &error);
     if (!ok)
         scoring->failures[index] = xstrdup(error.message);
+    if (!options->keep_masks)
+        drop_masks(scores);
 }
 
 static void score_and_count(void *context, size_t index, int thread)
@@ -265,6 +276,16 @@ static Mean mean_of(const Evaluation *evaluation, Metric metric)
     return (Mean){count ? sum / (double)count : NAN, scored - count};
 }
 
+void evaluation_summarize(Evaluation *evaluation)
+{
+    for (size_t i = 0; i < evaluation->count; i++) {
+        evaluation->masks += evaluation->samples[i].has_mask;
+        evaluation->depths += evaluation->samples[i].has_depth;
+    }
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++)
+        evaluation->means[metric] = mean_of(evaluation, metric);
+}
+
 bool evaluation_run(const Sample *samples, size_t count, const EvaluationOptions *options,
                     Evaluation *evaluation, Problems *problems, Error *error)
 {
@@ -280,8 +301,6 @@ bool evaluation_run(const Sample *samples, size_t count, const EvaluationOptions
     bool healthy = !segmenter || segmenter_check(segmenter, error);
     size_t failed = 0;
     for (size_t i = 0; i < count; i++) {
-        evaluation->masks += evaluation->samples[i].has_mask;
-        evaluation->depths += evaluation->samples[i].has_depth;
         if (scoring.failures[i]) {
             if (healthy) /* otherwise the frames are not to blame */
                 problems_add(problems, "%s", scoring.failures[i]);
@@ -296,8 +315,7 @@ bool evaluation_run(const Sample *samples, size_t count, const EvaluationOptions
         return failure(error, ERROR_INVALID, "%zu of %zu frames could not be scored", failed,
                        count);
 
-    for (Metric metric = 0; metric < METRIC_COUNT; metric++)
-        evaluation->means[metric] = mean_of(evaluation, metric);
+    evaluation_summarize(evaluation);
     return true;
 }
 

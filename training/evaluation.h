@@ -15,6 +15,7 @@ typedef enum {
     METRIC_SENSITIVITY,
     METRIC_SPECIFICITY,
     METRIC_PRECISION,
+    METRIC_HD95,
     METRIC_DELTA1,
     METRIC_DELTA2,
     METRIC_DELTA3,
@@ -32,6 +33,7 @@ typedef struct {
     const Prediction *predictions; /* one for each sample */
     SegmentOptions segment;        /* start from SEGMENT_DEFAULTS */
     int threads;                   /* for predictions; a segmenter has its own */
+    bool keep_masks;               /* to draw them */
 
     /* Optional. Called after each sample, by one thread at a time. */
     void (*on_progress)(void *context, size_t done);
@@ -45,6 +47,7 @@ typedef struct {
     char *rule;                     /* how the true mask was read: "values above 127" */
     char *warnings;                 /* joined by "; ", or NULL */
     PredictionKind prediction_kind; /* of a mask that came from a file */
+    Mask predicted, truth;          /* only with `keep_masks` */
 } SampleScores;
 
 typedef struct {
@@ -64,5 +67,8 @@ typedef struct {
  * after adding each of those to `problems`. The caller frees the result whatever the outcome. */
 bool evaluation_run(const Sample *samples, size_t count, const EvaluationOptions *options,
                     Evaluation *evaluation, Problems *problems, Error *error);
+
+/* Sets the counts and means, for samples whose scores were kept from an earlier time. */
+void evaluation_summarize(Evaluation *evaluation);
 
 void evaluation_free(Evaluation *evaluation);
