@@ -1,12 +1,8 @@
-/* Times the network alone: no decoding, resizing or HTTP. The input is seeded noise, because
- * constant input can flatter a processor. */
+/* Times the network alone: no decoding, resizing or HTTP. */
 #include <stdio.h>
 
-#include "base/clock.h"
-#include "base/memory.h"
-#include "base/quantile.h"
-#include "base/random.h"
 #include "cli/commands.h"
+#include "cli/timing.h"
 #include "models/catalog.h"
 #include "training/card.h"
 #include "training/step.h"
@@ -15,72 +11,13 @@ enum {
     TRAINING_BATCH = 16,
     MAX_BATCH = 256,
     MAX_SECONDS = 3600,
-    MIN_RUNS = 3,
 };
-
-/* Of the timed stretch, and spent before it. */
-static const double warm_up_share = 0.1;
 
 typedef struct {
     int batch;
     double seconds;
     bool train;
 } Benchmark;
-
-typedef struct {
-    Precision precision;
-    size_t runs;
-    double median; /* seconds */
-} Timing;
-
-/* A card that has failed does nothing, very fast; that ends the measurement. */
-static Timing time_work(void (*work)(void *), void *context, const Device *device, double seconds)
-{
-    Error error;
-    double warm = clock_seconds() + seconds * warm_up_share;
-    do
-        work(context);
-    while (clock_seconds() < warm && device_check(device, &error));
-
-    double *times = NULL, end = clock_seconds() + seconds;
-    size_t runs = 0;
-    do {
-        double start = clock_seconds();
-        work(context);
-        double elapsed = clock_seconds() - start;
-        APPEND(times, runs) = elapsed;
-    } while ((runs < MIN_RUNS || clock_seconds() < end) && device_check(device, &error));
-
-    sort_doubles(times, runs);
-    Timing timing = {.runs = runs, .median = quantile(times, runs, 0.5)};
-    free(times);
-    return timing;
-}
-
-static void draw_images(Random *random, uint8_t *images, int count, int size)
-{
-    for (size_t i = 0; i < (size_t)count * size * size * 3; i++)
-        images[i] = (uint8_t)random_next(random);
-}
-
-static void infer(void *workspace)
-{
-    workspace_run(workspace);
-}
-
-static Timing time_inference(const Model *model, const Device *device, const Benchmark *benchmark)
-{
-    Plan *plan = model_compile(model, benchmark->batch, device);
-    Workspace *workspace = workspace_create(plan);
-    Random random = {0};
-    draw_images(&random, workspace_input(workspace, "image"), benchmark->batch, model->input_size);
-
-    Timing timing = time_work(infer, workspace, device, benchmark->seconds);
-    timing.precision = model_precision(model, device);
-    workspace_free(workspace);
-    plan_free(plan);
-    return timing;
-}
 
 static void draw_batch(Batch batch)
 {
@@ -175,8 +112,9 @@ static int run(const Command *command, int argc, char **argv)
     Model *model = catalog_open(shared.model, NULL, &error);
     if (!model)
         return report_error(&error);
-    Timing timing = benchmark.train ? time_training(model, &device, &benchmark)
-                                    : time_inference(model, &device, &benchmark);
+    Timing timing = benchmark.train
+                        ? time_training(model, &device, &benchmark)
+                        : time_inference(model, &device, benchmark.batch, benchmark.seconds);
     bool ok = device_check(&device, &error);
     if (ok)
         report_timing(model, &device, &benchmark, timing, shared.json);

@@ -15,22 +15,6 @@
 static const char SCORES_HEADER[] = "file,mask,width,height,polyps,area,score,error\n";
 static const char *const FORMATS[] = {"png", NULL};
 
-enum {
-    MAX_SHARDS = 1000 * 1000
-};
-
-static bool parse_shard(const char *text, Shard *shard, Error *error)
-{
-    g_auto(GStrv) parts = g_strsplit(text, "/", 0);
-    guint64 index, count;
-    if (g_strv_length(parts) != 2 ||
-        !g_ascii_string_to_unsigned(parts[1], 10, 1, MAX_SHARDS, &count, NULL) ||
-        !g_ascii_string_to_unsigned(parts[0], 10, 0, count, &index, NULL))
-        return failure(error, ERROR_USAGE, "--shard: '%s' is not I/N with I from 0 to N", text);
-    *shard = (Shard){(int)index, (int)count};
-    return true;
-}
-
 static bool want_map(const char *name, unsigned *wanted, Error *error)
 {
     for (const OutputKind *kind = output_kinds; kind->name; kind++) {
@@ -212,7 +196,7 @@ static int run(const Command *command, int argc, char **argv)
 
     Error error;
     bool ok =
-        parse_shard(shard, &order.shard, &error) && parse_include(include, &order.wanted, &error);
+        shard_parse(shard, &order.shard, &error) && parse_include(include, &order.wanted, &error);
     g_autofree char *own_scores = ok && scores ? scores_path(scores, order.shard) : NULL;
     order.scores = own_scores;
     int code = ok ? segment(&order, segment_options(frame), &shared) : report_error(&error);

@@ -159,9 +159,9 @@ static void check_overlaps(const Worklist *list, const Order *order, Problems *p
 static void keep_shard(FileList *frames, Shard shard)
 {
     size_t kept = 0;
-    for (size_t i = (shard.index + shard.count - 1) % shard.count; i < frames->count;
-         i += shard.count)
-        frames->files[kept++] = frames->files[i];
+    for (size_t i = 0; i < frames->count; i++)
+        if (shard_holds(shard, i))
+            frames->files[kept++] = frames->files[i];
     frames->count = kept;
 }
 

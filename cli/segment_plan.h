@@ -2,11 +2,8 @@
 #pragma once
 
 #include "cli/options.h"
+#include "cli/shard.h"
 #include "datasets/files.h"
-
-typedef struct {
-    int index, count; /* 1 to N and 0 to N - 1 both number every shard once */
-} Shard;
 
 typedef struct {
     Words inputs;

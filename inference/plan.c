@@ -50,6 +50,11 @@ Shape plan_shape(const Plan *plan, const char *name)
     return node ? node->shape : (Shape){0};
 }
 
+size_t plan_memory(const Plan *plan)
+{
+    return plan->layout.size;
+}
+
 Workspace *workspace_create(const Plan *plan)
 {
     Workspace *workspace = xmalloc(sizeof *workspace);

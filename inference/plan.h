@@ -25,6 +25,9 @@ void plan_store_state(const Plan *plan);
 /* Of the named input or output; all zeros if the graph has none of that name. */
 Shape plan_shape(const Plan *plan, const char *name);
 
+/* The bytes that a workspace needs for its tensors. */
+size_t plan_memory(const Plan *plan);
+
 Workspace *workspace_create(const Plan *plan);
 void workspace_free(Workspace *workspace);
 

@@ -12,11 +12,6 @@
 #define FORMAT_KEY "polypd_checkpoint"
 #define FORMAT_VERSION "1"
 
-static double number_or_nan(const json_t *value)
-{
-    return json_is_number(value) ? json_number_value(value) : NAN;
-}
-
 static char *show_value(const json_t *value)
 {
     if (!value || json_is_null(value))

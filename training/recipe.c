@@ -186,9 +186,8 @@ static char *decode(Bytes bytes)
     return g_regex_replace_literal(blank, valid, -1, 0, " ", 0, NULL);
 }
 
-bool recipe_parse(Bytes text, Recipe *recipe, Error *error)
+bool recipe_amend(Bytes text, Recipe *recipe, Error *error)
 {
-    *recipe = recipe_default();
     g_autofree char *decoded = decode(text);
     if (!*g_strchomp(decoded))
         return failure(error, ERROR_USAGE, "the recipe is empty");
@@ -204,6 +203,12 @@ bool recipe_parse(Bytes text, Recipe *recipe, Error *error)
         return failure(error, ERROR_USAGE, "depth_places (%d) must be less than batch (%d)",
                        recipe->depth_places, recipe->batch);
     return true;
+}
+
+bool recipe_parse(Bytes text, Recipe *recipe, Error *error)
+{
+    *recipe = recipe_default();
+    return recipe_amend(text, recipe, error);
 }
 
 bool recipe_read(const char *path, Recipe *recipe, Error *error)
