@@ -18,6 +18,7 @@ typedef struct {
     Shape shape;
     TensorRole role;
     float *values;
+    int layer; /* in a trunk, counted from its input; lower layers may learn more slowly */
 } Tensor;
 
 /* A zeroed State is empty and ready. Tensors keep their order and their addresses. */

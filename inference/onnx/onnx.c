@@ -1,5 +1,6 @@
-/* ONNX files are Protocol Buffers, and writing one takes only two kinds of field: a number, and a
- * run of bytes, which may be another message. The field numbers are those of onnx.proto. */
+/* ONNX files are Protocol Buffers, and writing one takes only three kinds of field: a number, a
+ * float, and a run of bytes, which may be another message. The field numbers are those of
+ * onnx.proto. */
 #include "inference/onnx/onnx.h"
 
 #include <assert.h>
@@ -14,13 +15,15 @@ enum {
 };
 enum {
     WIRE_NUMBER = 0,
-    WIRE_BYTES = 2
+    WIRE_BYTES = 2,
+    WIRE_FLOAT = 5
 };
 enum {
     ELEMENT_FLOAT = 1,
     ELEMENT_INT64 = 7
 };
 enum {
+    KIND_FLOAT = 1,
     KIND_INTEGER = 2,
     KIND_TEXT = 3,
     KIND_INTEGERS = 7
@@ -51,6 +54,7 @@ enum {
 };
 enum {
     ATTRIBUTE_NAME = 1,
+    ATTRIBUTE_FLOAT = 2,
     ATTRIBUTE_INTEGER = 3,
     ATTRIBUTE_TEXT = 4,
     ATTRIBUTE_INTEGERS = 8,
@@ -221,6 +225,14 @@ static void add_attribute(Onnx *onnx, const char *name, int kind, Buffer *attrib
     put_text(attribute, ATTRIBUTE_NAME, name);
     put_number(attribute, ATTRIBUTE_KIND, kind);
     put_message(&onnx->latest, NODE_ATTRIBUTE, attribute);
+}
+
+void onnx_set_float(Onnx *onnx, const char *name, float value)
+{
+    Buffer attribute = {0};
+    put_varint(&attribute, ATTRIBUTE_FLOAT << 3 | WIRE_FLOAT);
+    buffer_append(&attribute, &value, sizeof value);
+    add_attribute(onnx, name, KIND_FLOAT, &attribute);
 }
 
 void onnx_set_integer(Onnx *onnx, const char *name, int64_t value)

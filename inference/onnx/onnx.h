@@ -38,6 +38,7 @@ OnnxValue onnx_operator(Onnx *onnx, const char *name, Integers inputs);
 #define ONNX(onnx, name, ...) onnx_operator(onnx, name, INTEGERS(__VA_ARGS__))
 
 /* Attributes of the latest operator. */
+void onnx_set_float(Onnx *onnx, const char *name, float value);
 void onnx_set_integer(Onnx *onnx, const char *name, int64_t value);
 void onnx_set_integers(Onnx *onnx, const char *name, Integers values);
 void onnx_set_text(Onnx *onnx, const char *name, const char *text);

@@ -81,6 +81,15 @@ static Shape outputs_first(Shape axes)
     return (Shape){axes.c, axes.w, axes.n, axes.h};
 }
 
+static void set_window(Onnx *onnx, const Convolution *conv)
+{
+    int padding = conv->padding;
+    onnx_set_integers(onnx, "kernel_shape", INTEGERS(conv->weights.n, conv->weights.h));
+    onnx_set_integers(onnx, "strides", INTEGERS(conv->stride, conv->stride));
+    onnx_set_integers(onnx, "pads", INTEGERS(padding, padding, padding, padding));
+    onnx_set_integer(onnx, "group", conv->depthwise ? conv->input.c : 1);
+}
+
 static OnnxValue forward_onnx(Onnx *onnx, const Node *node)
 {
     const Convolution *conv = node->parameters;
@@ -90,11 +99,7 @@ static OnnxValue forward_onnx(Onnx *onnx, const Node *node)
     OnnxValue result = bias ? ONNX(onnx, "Conv", x, weights,
                                    onnx_floats(onnx, INTEGERS(bias->shape.c), bias->values))
                             : ONNX(onnx, "Conv", x, weights);
-    int padding = conv->padding;
-    onnx_set_integers(onnx, "kernel_shape", INTEGERS(conv->weights.n, conv->weights.h));
-    onnx_set_integers(onnx, "strides", INTEGERS(conv->stride, conv->stride));
-    onnx_set_integers(onnx, "pads", INTEGERS(padding, padding, padding, padding));
-    onnx_set_integer(onnx, "group", conv->depthwise ? conv->input.c : 1);
+    set_window(onnx, conv);
     return result;
 }
 
@@ -156,13 +161,40 @@ static double input_gradient_reference(const Node *node, Operands in, Shape at)
     return sum;
 }
 
+static void transposed_gradient(Node *node, Node *dy, Node *dx[])
+{
+    const Convolution *conv = node->parameters;
+    dx[1] = add_node(&convolution_weight_gradient_op, conv, dy, node->inputs[0], NULL);
+    dx[0] = add_node(&convolution_op, conv, dy, node->inputs[1], NULL);
+}
+
+static OnnxValue transposed_onnx(Onnx *onnx, const Node *node)
+{
+    OnnxValue weights = onnx_constant(onnx, node->inputs[1], outputs_first);
+    OnnxValue result = ONNX(onnx, "ConvTranspose", onnx_input(onnx, node, 0), weights);
+    set_window(onnx, node->parameters);
+    return result;
+}
+
 const Op convolution_input_gradient_op = {
     .name = "convolution_input_gradient",
     .shape = input_gradient_shape,
     .reference = input_gradient_reference,
+    .gradient = transposed_gradient,
+    .onnx = transposed_onnx,
     .multiply_adds = multiply_adds,
     .fuses_addend = true,
 };
+
+Node *op_transposed_convolution(Node *x, Node *weights, int stride, int padding)
+{
+    Shape small = x->shape, kernel = weights->shape;
+    Shape large = {small.n, (small.h - 1) * stride - 2 * padding + kernel.n,
+                   (small.w - 1) * stride - 2 * padding + kernel.h, kernel.w};
+    assert(kernel.c == small.c && padding < kernel.n && padding < kernel.h);
+    Convolution conv = {large, kernel, small, stride, padding};
+    return add_node(&convolution_input_gradient_op, &conv, x, weights, NULL);
+}
 
 /* Inputs: x, and the gradient of y. */
 

@@ -1,6 +1,8 @@
 /* Every op: its record, its parameters and the function that adds it to a graph. */
 #pragma once
 
+#include <math.h>
+
 #include "inference/graph/op.h"
 #include "inference/ops/adamw.h"
 
@@ -14,7 +16,7 @@ typedef struct {
 } Affine;
 
 extern const Op affine_op, relu_op, step_op, abs_op, sigmoid_op, softplus_op, exp_op, log_op,
-    sqrt_op;
+    sqrt_op, gelu_op, gelu_gradient_op;
 
 Node *op_affine(Node *x, float scale, float shift);
 Node *op_relu(Node *x);
@@ -25,6 +27,7 @@ Node *op_softplus(Node *x);
 Node *op_exp(Node *x);
 Node *op_log(Node *x); /* of normal, positive numbers */
 Node *op_sqrt(Node *x);
+Node *op_gelu(Node *x); /* the exact one, with the error function */
 
 /* binary.c. An axis of size 1 is repeated to match the other operand. */
 
@@ -85,6 +88,10 @@ extern const Op convolution_op, convolution_input_gradient_op, convolution_weigh
  * bias, [1, 1, 1, out], may be NULL. */
 Node *op_convolution(Node *x, Node *weights, Node *bias, int stride, int padding);
 
+/* The input's gradient, put to work forwards: it enlarges. The weights are those of the convolution
+ * that would shrink the result again, [height, width, out, in]. */
+Node *op_transposed_convolution(Node *x, Node *weights, int stride, int padding);
+
 /* NULL unless the node is one of those three ops. */
 const Convolution *node_convolution(const Node *node);
 
@@ -125,10 +132,84 @@ typedef struct {
 
 ChannelNorm channel_norm(const float *affine, const float *moments, int channels, int channel);
 
+/* layer_norm.c. `affine` is as a batch norm's. */
+
+extern const Op layer_norm_op, layer_norm_affine_gradient_op, layer_norm_input_gradient_op;
+
+Node *op_layer_norm(Node *x, Node *affine, float epsilon);
+
+static inline float layer_norm_epsilon(const Node *node)
+{
+    return *(const float *)node->parameters;
+}
+
+/* attention.c */
+
+typedef enum {
+    QUERIES,
+    KEYS,
+    VALUES,
+    ATTENTION_ROLES,
+} AttentionRole;
+
+/* Where the queries, the keys or the values lie: a row for each pixel, with head after head. */
+typedef struct {
+    int input, first; /* which of the node's inputs, and from which of its channels */
+    int stride, count;
+} Rows;
+
+typedef struct {
+    int heads, size; /* the size of each */
+    Rows rows[ATTENTION_ROLES];
+    int of; /* for a gradient: which input's it is */
+} Attention;
+
+extern const Op attention_op, attention_gradient_op;
+
+/* Without a source, the channels of x are the queries, the keys and the values, a third each. With
+ * one, x is the queries and the source's halves are the other two. */
+Node *op_attention(Node *x, Node *source, int heads);
+
+static inline float attention_scale(const Attention *attention)
+{
+    return 1 / sqrtf(attention->size);
+}
+
+/* Of a head's first row. */
+static inline size_t attention_offset(const Attention *attention, AttentionRole role, int frame,
+                                      int head)
+{
+    Rows rows = attention->rows[role];
+    return (size_t)frame * rows.count * rows.stride + rows.first + (size_t)head * attention->size;
+}
+
+/* rearrange.c */
+
+typedef struct {
+    Shape corner; /* where the smaller tensor starts in the larger */
+    Shape result;
+} Placement;
+
+typedef enum {
+    JOIN_CHANNELS,
+    JOIN_COLUMNS,
+} JoinAxis;
+
+enum {
+    MAX_JOINED = ADDEND
+};
+
+extern const Op crop_op, pad_op, join_op, regrid_op;
+
+Node *op_crop(Node *x, Shape corner, Shape shape); /* of every frame */
+Node *op_join(Node *const parts[], int count, JoinAxis axis);
+Node *op_regrid(Node *x, int height, int width); /* the same pixels, in the same order */
+
 /* resample.c */
 
 typedef enum {
     FILTER_BILINEAR, /* half-pixel centres */
+    FILTER_BICUBIC,  /* likewise, and with PyTorch's kernel */
     FILTER_AREA,     /* the mean of what each new pixel covers */
     FILTER_BOX,      /* the mean of the neighbours within `radius` that lie inside the map */
 } Filter;
@@ -143,6 +224,7 @@ typedef struct {
 extern const Op resample_op;
 
 Node *op_resize(Node *x, int height, int width); /* bilinear to enlarge, by area to shrink */
+Node *op_resize_by(Node *x, Filter filter, int height, int width);
 Node *op_box_blur(Node *x, int radius);
 
 /* Along one axis, the neighbouring source positions that make one result position. */

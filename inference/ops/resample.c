@@ -9,6 +9,25 @@
 #include "inference/onnx/onnx.h"
 #include "inference/ops/ops.h"
 
+/* Keys' cubic, with a = -0.75. */
+static double cubic(double distance)
+{
+    const double a = -0.75;
+    double x = fabs(distance);
+    return x <= 1 ? ((a + 2) * x - (a + 3)) * x * x + 1 : a * (((x - 5) * x + 8) * x - 4);
+}
+
+/* Taps beyond the edge fall on the outermost pixel. */
+static double bicubic_weight(int from, int from_size, double centre)
+{
+    double weight = 0;
+    for (int tap = (int)floor(centre) - 1; tap <= (int)floor(centre) + 2; tap++) {
+        if (clamp_int(tap, 0, from_size - 1) == from)
+            weight += cubic(tap - centre);
+    }
+    return weight;
+}
+
 static double filter_weight(const Resampling *resampling, int from, int from_size, int to,
                             int to_size)
 {
@@ -17,6 +36,8 @@ static double filter_weight(const Resampling *resampling, int from, int from_siz
         double centre = fmin(fmax((to + 0.5) * ratio - 0.5, 0), from_size - 1);
         return fmax(0, 1 - fabs(from - centre));
     }
+    if (resampling->filter == FILTER_BICUBIC)
+        return bicubic_weight(from, from_size, (to + 0.5) * ratio - 0.5);
     if (resampling->filter == FILTER_AREA) {
         double overlap = fmin(from + 1, (to + 1) * ratio) - fmax(from, to * ratio);
         return fmax(0, overlap) / ratio;
@@ -120,10 +141,15 @@ const Op resample_op = {
 
 Node *op_resize(Node *x, int height, int width)
 {
+    bool shrinks = height <= x->shape.h && width <= x->shape.w;
+    return op_resize_by(x, shrinks ? FILTER_AREA : FILTER_BILINEAR, height, width);
+}
+
+Node *op_resize_by(Node *x, Filter filter, int height, int width)
+{
     if (x->shape.h == height && x->shape.w == width)
         return x;
-    bool shrinks = height <= x->shape.h && width <= x->shape.w;
-    return resample(x, (Resampling){shrinks ? FILTER_AREA : FILTER_BILINEAR, 0, height, width});
+    return resample(x, (Resampling){filter, 0, height, width});
 }
 
 Node *op_box_blur(Node *x, int radius)

@@ -181,3 +181,47 @@ Node *op_sqrt(Node *x)
 {
     return unary(&sqrt_op, x);
 }
+
+/* The share of the standard normal distribution that lies below x. */
+static double normal_below(double x)
+{
+    return erfc(-x * M_SQRT1_2) / 2;
+}
+
+static double gelu_reference(const Node *node, Operands in, Shape at)
+{
+    double x = argument(node, in, at);
+    return x * normal_below(x);
+}
+
+static void gelu_gradient(Node *node, Node *dy, Node *dx[])
+{
+    Node gradient = {.op = &gelu_gradient_op, .inputs = {node->inputs[0], dy}};
+    dx[0] = graph_add(node->graph, gradient, 0);
+}
+
+static OnnxValue gelu_onnx(Onnx *onnx, const Node *node)
+{
+    OnnxValue x = onnx_input(onnx, node, 0);
+    OnnxValue error = ONNX(onnx, "Erf", ONNX(onnx, "Div", x, onnx_scalar(onnx, M_SQRT2)));
+    OnnxValue twice = ONNX(onnx, "Mul", x, ONNX(onnx, "Add", error, onnx_scalar(onnx, 1)));
+    return ONNX(onnx, "Mul", twice, onnx_scalar(onnx, 0.5f));
+}
+
+const Op gelu_op = {"gelu",        same_shape,        gelu_reference,
+                    gelu_gradient, .onnx = gelu_onnx, .pointwise = true};
+
+Node *op_gelu(Node *x)
+{
+    return unary(&gelu_op, x);
+}
+
+/* Inputs: x, and the gradient of y. */
+static double gelu_gradient_reference(const Node *node, Operands in, Shape at)
+{
+    double x = argument(node, in, at), density = exp(-x * x / 2) / sqrt(2 * M_PI);
+    return (normal_below(x) + x * density) * in[1][shape_broadcast_offset(node->shape, at)];
+}
+
+const Op gelu_gradient_op = {"gelu_gradient", same_shape, gelu_gradient_reference,
+                             .pointwise = true};

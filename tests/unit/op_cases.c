@@ -87,6 +87,43 @@ static Node *frozen_norm(const OpCase *test, Node *const in[])
     return op_batch_norm(in[0], in[1], op_affine(op_step(in[2]), 0.5f, 0.25f), relu);
 }
 
+static Node *transposed(const OpCase *test, Node *const in[])
+{
+    int stride = test->a, padding = test->b;
+    return op_transposed_convolution(in[0], in[1], stride, padding);
+}
+
+static Node *layer_norm(Node *x, Node *affine)
+{
+    return op_layer_norm(x, affine, 1e-3f);
+}
+
+static Node *attention(const OpCase *test, Node *const in[])
+{
+    int heads = test->a;
+    return op_attention(in[0], in[1], heads);
+}
+
+static Node *crop(const OpCase *test, Node *const in[])
+{
+    return op_crop(in[0], (Shape){0, test->a, test->a, test->b}, test->shapes[1]);
+}
+
+static Node *join(const OpCase *test, Node *const in[])
+{
+    return op_join(in, in[2] ? 3 : 2, test->a);
+}
+
+static Node *regrid(const OpCase *test, Node *const in[])
+{
+    return op_regrid(in[0], test->a, test->b);
+}
+
+static Node *bicubic(const OpCase *test, Node *const in[])
+{
+    return op_resize_by(in[0], FILTER_BICUBIC, test->a, test->b);
+}
+
 static Node *resize(const OpCase *test, Node *const in[])
 {
     return op_resize(in[0], test->a, test->b);
@@ -161,6 +198,8 @@ const OpCase op_cases[] = {
     {"exp", unary, {SMALL}, .unary = op_exp},
     {"log", unary, {SMALL}, .unary = op_log, .domain = POSITIVE},
     {"sqrt", unary, {SMALL}, .unary = op_sqrt, .domain = POSITIVE},
+    {"gelu", unary, {LARGE}, .unary = op_gelu},
+    {"gelu, saturated", unary, {SMALL}, .unary = op_gelu, .domain = WIDE},
 
     {"add", binary, {LARGE, LARGE}, .binary = op_add},
     {"add a bias", binary, {SMALL, {1, 1, 1, 7}}, .binary = op_add},
@@ -215,6 +254,8 @@ const OpCase op_cases[] = {
     {"depthwise 5x5", convolution, {{2, 8, 8, 48}, {5, 5, 1, 48}}, 1, 2},
     {"depthwise 3x3, whole vectors", convolution, {{2, 5, 11, 8}, {3, 3, 1, 8}, {1, 1, 1, 8}}, 2, 1},
     {"depthwise 5x5, strided", convolution, {{2, 18, 17, 19}, {5, 5, 1, 19}}, 2, 2},
+    {"transposed 2x2", transposed, {{2, 5, 3, 32}, {2, 2, 16, 32}}, 2, 0},
+    {"transposed 4x4, overlapping", transposed, {{1, 3, 5, 7}, {4, 4, 9, 7}}, 2, 1},
 
     {"A B", matmul, {LARGE, {3, 1, 37, 21}}, MATMUL_AB},
     {"A B^T", matmul, {{1, 3, 2, 9}, {1, 1, 35, 9}}, MATMUL_A_BT},
@@ -237,6 +278,22 @@ const OpCase op_cases[] = {
     {"norm, whole vectors", training_norm, {{2, 5, 3, 96}, {1, 1, 2, 96}}, true},
     {"frozen norm", frozen_norm, {SMALL, {1, 1, 2, 7}, {1, 1, 2, 7}}, true},
 
+    {"layer norm", binary, {LARGE, {1, 1, 2, 37}}, .binary = layer_norm},
+    {"layer norm, whole vectors", binary, {{2, 1, 3, 64}, {1, 1, 2, 64}}, .binary = layer_norm},
+
+    /* Queries, keys and values together, or else the queries apart; heads. */
+    {"attention", attention, {{2, 3, 3, 3 * 10}}, 2},
+    {"attention, heads of 64", attention, {{1, 1, 5, 3 * 128}}, 2},
+    {"attention, saturated", attention, {{1, 1, 7, 3 * 2}}, 1, .domain = TIED},
+    {"attention to many keys", attention, {{1, 1, 3, 8}, {1, 7, 10, 2 * 8}}, 1},
+    {"attention of many queries", attention, {{2, 13, 9, 38}, {2, 1, 3, 2 * 38}}, 2},
+
+    {"crop", crop, {LARGE, {3, 7, 11, 19}}, 2, 5},
+    {"join channels", join, {LARGE, {3, 11, 13, 16}, {3, 11, 13, 1}}, JOIN_CHANNELS},
+    {"join columns", join, {{2, 3, 1, 7}, SMALL}, JOIN_COLUMNS},
+    {"regrid", regrid, {LARGE}, 1, 143},
+
+    {"bicubic", bicubic, {{1, 9, 4, 19}}, 5, 7},
     {"enlarge twice", resize, {{2, 5, 7, 35}}, 10, 14},
     {"enlarge unevenly", resize, {{2, 3, 4, 5}}, 13, 29},
     {"enlarge a map", resize, {{2, 9, 11, 1}}, 18, 22},

@@ -173,6 +173,13 @@ static float *run_plan(Trial trial, const Device *device, int runs, size_t *coun
     return outputs;
 }
 
+/* Attention rounds what it has worked out on the way, which no reference can follow exactly. */
+static double tolerance(Trial trial)
+{
+    bool rounds_inside = trial.rounding == ROUNDS_FACTORS && case_uses(trial.test, &attention_op);
+    return rounds_inside || trial.rounding == ROUNDS_TENSORS ? ROUNDED_TOLERANCE : KERNEL_TOLERANCE;
+}
+
 static int count_faults(Trial trial, const Twins *twins, const Interpreter *expected)
 {
     const Device *device = &twins->first;
@@ -197,7 +204,7 @@ static int count_faults(Trial trial, const Twins *twins, const Interpreter *expe
         Output output = expected->graph->outputs[i];
         size_t size = shape_size(output.node->shape);
         double off = relative_error(actual, expected->values[output.node->index], size);
-        if (off > (trial.rounding == ROUNDS_TENSORS ? ROUNDED_TOLERANCE : KERNEL_TOLERANCE)) {
+        if (off > tolerance(trial)) {
             fprintf(stderr, "%s: %s is off by %g\n", label, output.name, off);
             faults++;
         }

@@ -16,14 +16,11 @@ SPECIALIZED Vector square_root(Vector x)
     return root;
 }
 
-/* exp(x) = 2^n exp(r), with n = round(x / ln 2) and |r| at most ln 2 / 2. Saturates short of
- * infinity and of the subnormal numbers. */
-SPECIALIZED Vector exponential(Vector x)
+/* exp(x) = 2^n exp(r), with n = round(x / ln 2) and |r| at most ln 2 / 2. For x from -87 to 88. */
+SPECIALIZED Vector exponential_in_range(Vector x)
 {
     const float rounder = 0x1.8p23f; /* adding this leaves an integer in the low bits */
     const float ln2_high = 0x1.62e4p-1f, ln2_low = 0x1.7f7d1cp-20f;
-    x = -maximum(splat(-88), -maximum(splat(-87), x));
-
     Vector shifted = x * (float)M_LOG2E + rounder, n = shifted - rounder;
     Vector r = x - n * ln2_high - n * ln2_low;
     Vector series = splat(1.0f / 720);
@@ -34,6 +31,12 @@ SPECIALIZED Vector exponential(Vector x)
     series = series * r + 1;
     series = series * r + 1;
     return series * (Vector)(((Bits)shifted + 127) << 23);
+}
+
+/* Saturates short of infinity and of the subnormal numbers. */
+SPECIALIZED Vector exponential(Vector x)
+{
+    return exponential_in_range(-maximum(splat(-88), -maximum(splat(-87), x)));
 }
 
 /* log((1 + s) / (1 - s)), for |s| up to a third. */
@@ -63,4 +66,33 @@ SPECIALIZED Vector softplus(Vector x)
 {
     Vector small = exponential(-absolute(x));
     return maximum(splat(0), x) + log_of_ratio(small / (2 + small));
+}
+
+typedef struct {
+    Vector below, density;
+} Normal;
+
+/* The standard normal distribution at x, by Abramowitz and Stegun's formula 26.2.17. */
+SPECIALIZED Normal normal(Vector x)
+{
+    Vector density = exponential_in_range(maximum(splat(-40), -0.5f * x * x)) * 0.39894228f;
+    Vector t = 1 / (1 + 0.2316419f * absolute(x));
+    Vector series = splat(1.330274429f);
+    series = series * t - 1.821255978f;
+    series = series * t + 1.781477937f;
+    series = series * t - 0.356563782f;
+    series = series * t + 0.319381530f;
+    Vector tail = density * series * t;
+    return (Normal){choose(x < 0, tail, 1 - tail), density};
+}
+
+SPECIALIZED Vector gelu(Vector x)
+{
+    return x * normal(x).below;
+}
+
+SPECIALIZED Vector gelu_slope(Vector x)
+{
+    Normal at = normal(x);
+    return at.below + x * at.density;
 }

@@ -9,33 +9,59 @@ void gemm_fold_bf16(float *to, const float *from, size_t depth, size_t width)
     }
 }
 
-static void pack_panel(float *panel, Matrix b, size_t depth, size_t width)
+Matrix gemm_fold_left(float *to, Matrix a, size_t rows, size_t depth)
 {
-    if (b.column_stride == 1) {
-        for (size_t k = 0; k < depth; k++) {
-            const float *row = b.values + k * b.row_stride;
-            store(panel + k * PANEL, load_some(row, width));
-            store(panel + k * PANEL + LANES,
-                  width > LANES ? load_some(row + LANES, width - LANES) : splat(0));
-        }
-        return;
+    if (a.column_stride != 1) {
+        gemm_fold_bf16(to, a.values, depth, a.column_stride);
+        return (Matrix){to, 1, a.column_stride};
     }
-    if (width < PANEL)
-        memset(panel, 0, depth * PANEL * sizeof *panel);
-    for (size_t column = 0; column < width; column++) {
-        for (size_t k = 0; k < depth; k++)
-            panel[k * PANEL + column] = b.values[k * b.row_stride + column * b.column_stride];
+    size_t stride = round_up(divide_up(depth, 2), LANES) + LANES;
+    for (size_t row = 0; row < rows; row++)
+        gemm_fold_bf16(to + row * stride, a.values + row * a.row_stride, depth, 1);
+    return (Matrix){to, stride, 1};
+}
+
+/* Up to a vector of a panel's columns, from rows of B that lie together. */
+SPECIALIZED void pack_rows(float *panel, Matrix b, size_t depth, size_t width, bool bf16)
+{
+    size_t words = divide_up(depth, bf16 ? 2 : 1);
+    for (size_t k = 0; k < words; k++) {
+        Vector terms = load_some(b.values + k * b.row_stride, width), upper = {0};
+        if (bf16 && k + words < depth)
+            upper = load_some(b.values + (k + words) * b.row_stride, width);
+        store(panel + k * PANEL, bf16 ? pair_bf16(terms, upper) : terms);
+    }
+}
+
+/* The same from columns that lie together, by turning a square of them at a time. */
+SPECIALIZED void pack_columns(float *panel, Matrix b, size_t depth, size_t width, bool bf16)
+{
+    size_t words = divide_up(depth, bf16 ? 2 : 1);
+    for (size_t k = 0; k < words; k += LANES) {
+        Vector square[LANES] = {0};
+        for (size_t column = 0; column < min_size(width, LANES); column++) {
+            const float *from = b.values + column * b.column_stride + k;
+            Vector terms = load_some(from, words - k), upper = {0};
+            if (bf16 && k + words < depth)
+                upper = load_some(from + words, depth - words - k);
+            square[column] = bf16 ? pair_bf16(terms, upper) : terms;
+        }
+        transpose_square(square);
+        for (size_t row = 0; row < min_size(words - k, LANES); row++)
+            store(panel + (k + row) * PANEL, square[row]);
     }
 }
 
 void gemm_pack(float *panels, Matrix b, size_t depth, Span columns, bool bf16)
 {
-    for (size_t column = columns.begin; column < columns.end; column += PANEL) {
+    for (size_t column = columns.begin; column < columns.end; column += LANES) {
         Matrix part = {b.values + column * b.column_stride, b.row_stride, b.column_stride};
-        float *panel = panels + (column - columns.begin) * depth;
-        pack_panel(panel, part, depth, min_size(columns.end - column, PANEL));
-        if (bf16)
-            gemm_fold_bf16(panel, panel, depth, PANEL);
+        size_t packed = column - columns.begin, width = columns.end - column;
+        float *panel = panels + packed / PANEL * PANEL * depth + packed % PANEL;
+        if (b.column_stride == 1)
+            pack_rows(panel, part, depth, width, bf16);
+        else
+            pack_columns(panel, part, depth, width, bf16);
     }
 }
 

@@ -12,6 +12,7 @@
 
 #define gemm AT_LEVEL(gemm)
 #define gemm_pack AT_LEVEL(gemm_pack)
+#define gemm_fold_left AT_LEVEL(gemm_fold_left)
 #define gemm_fold_bf16 AT_LEVEL(gemm_fold_bf16)
 
 enum {
@@ -23,6 +24,11 @@ typedef struct {
     const float *values;
     size_t row_stride, column_stride;
 } Matrix;
+
+SPECIALIZED Matrix transposed(Matrix matrix)
+{
+    return (Matrix){matrix.values, matrix.column_stride, matrix.row_stride};
+}
 
 typedef struct {
     Matrix a;
@@ -43,6 +49,9 @@ void gemm_pack(float *panels, Matrix b, size_t depth, Span columns, bool bf16);
 
 /* Folds `depth` terms of `width` values each. `to` may be `from`. */
 void gemm_fold_bf16(float *to, const float *from, size_t depth, size_t width);
+
+/* A, folded into memory that has room for as many values, and for a vector more in each row. */
+Matrix gemm_fold_left(float *to, Matrix a, size_t rows, size_t depth);
 
 /* The columns of the `index`th of `count` groups of whole panels. */
 SPECIALIZED Span panel_group(size_t columns, size_t count, size_t index)

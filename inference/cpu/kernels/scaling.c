@@ -1,5 +1,5 @@
 /* Standardising an image, stretching a map, and softmax. */
-#include "inference/cpu/kernels/functions.h"
+#include "inference/cpu/kernels/softmax.h"
 #include "inference/cpu/kernels/tables.h"
 
 /* The three channels and the lanes fall back into step after this many values. */
@@ -47,15 +47,6 @@ static void run_standardize(Call *call)
     call_in_parallel(call, tasks, standardize_task);
 }
 
-/* Of sign * x. */
-SPECIALIZED float largest(const float *x, size_t size, float sign)
-{
-    Vector max = splat(-INFINITY);
-    for (size_t i = 0; i < size; i += LANES)
-        max = maximum(max, sign * load_or(x + i, size - i, x[0]));
-    return max_lanes(max);
-}
-
 static void stretch_task(void *context, size_t frame, int thread)
 {
     (void)thread;
@@ -74,20 +65,6 @@ static void run_stretch(Call *call)
     call_in_parallel(call, call->node->shape.n, stretch_task);
 }
 
-static void softmax_row(const float *x, float *y, size_t size)
-{
-    float max = largest(x, size, 1);
-    Vector sum = {0};
-    for (size_t i = 0; i < size; i += LANES) {
-        Vector power = exponential(load_some(x + i, size - i) - max);
-        sum += keep_where(first_lanes(size - i), power);
-        store_some(y + i, power, size - i);
-    }
-    float scale = 1 / sum_lanes(sum);
-    for (size_t i = 0; i < size; i += LANES)
-        store_some(y + i, load_some(y + i, size - i) * scale, size - i);
-}
-
 static void softmax_task(void *context, size_t index, int thread)
 {
     (void)thread;
@@ -95,7 +72,7 @@ static void softmax_task(void *context, size_t index, int thread)
     Shape shape = call->node->shape;
     Span rows = piece_of(shape_pixels(shape), rows_per_task(shape.c), index);
     for (size_t row = rows.begin; row < rows.end; row++)
-        softmax_row(call->in[0] + row * shape.c, call->out + row * shape.c, shape.c);
+        softmax_row(call->in[0] + row * shape.c, call->out + row * shape.c, shape.c, 1);
 }
 
 static void run_softmax(Call *call)

@@ -17,6 +17,16 @@ static void map_affine(const Call *call, Span span)
         call->out[i] = call->in[0][i] * affine.scale + affine.shift;
 }
 
+static void map_gelu_gradient(const Call *call, Span span)
+{
+    const float *x = call->in[0], *dy = call->in[1];
+    for (size_t i = span.begin; i < span.end; i += LANES) {
+        size_t count = span.end - i;
+        Vector slope = gelu_slope(load_some(x + i, count));
+        store_some(call->out + i, slope * load_some(dy + i, count), count);
+    }
+}
+
 SPECIALIZED Vector relu(Vector x)
 {
     return maximum(splat(0), x);
@@ -51,6 +61,10 @@ static void unary_task(void *context, size_t index, int thread)
         map(call, span, logarithm);
     else if (op == &sqrt_op)
         map(call, span, square_root);
+    else if (op == &gelu_op)
+        map(call, span, gelu);
+    else if (op == &gelu_gradient_op)
+        map_gelu_gradient(call, span);
 }
 
 static void run_unary(Call *call)
@@ -59,9 +73,8 @@ static void run_unary(Call *call)
 }
 
 const Kernel AT_LEVEL(unary_kernels)[] = {
-    {&affine_op, run_unary},  {&relu_op, run_unary},
-    {&step_op, run_unary},    {&abs_op, run_unary},
-    {&sigmoid_op, run_unary}, {&softplus_op, run_unary},
-    {&exp_op, run_unary},     {&log_op, run_unary},
-    {&sqrt_op, run_unary},    {0},
+    {&affine_op, run_unary}, {&relu_op, run_unary},          {&step_op, run_unary},
+    {&abs_op, run_unary},    {&sigmoid_op, run_unary},       {&softplus_op, run_unary},
+    {&exp_op, run_unary},    {&log_op, run_unary},           {&sqrt_op, run_unary},
+    {&gelu_op, run_unary},   {&gelu_gradient_op, run_unary}, {0},
 };

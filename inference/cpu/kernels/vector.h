@@ -196,6 +196,36 @@ SPECIALIZED void store_some(float *to, Vector value, size_t count)
         store_tail(to, value, count);
 }
 
+/* The lanes of two vectors by turns: their first halves, and their second. */
+#if LANES == 16
+#define FIRST_HALVES 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23
+#define SECOND_HALVES 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31
+#elif LANES == 8
+#define FIRST_HALVES 0, 8, 1, 9, 2, 10, 3, 11
+#define SECOND_HALVES 4, 12, 5, 13, 6, 14, 7, 15
+#else
+#define FIRST_HALVES 0, 4, 1, 5
+#define SECOND_HALVES 2, 6, 3, 7
+#endif
+
+/* Each perfect shuffle turns the bits of a value's index by one place. */
+SPECIALIZED void transpose_square(Vector rows[LANES])
+{
+    UNROLLED
+    for (int turned = 1; turned < LANES; turned *= 2) {
+        Vector shuffled[LANES];
+        UNROLLED
+        for (int i = 0; i < LANES / 2; i++) {
+            Vector upper = rows[i], lower = rows[i + LANES / 2];
+            shuffled[2 * i] = __builtin_shufflevector(upper, lower, FIRST_HALVES);
+            shuffled[2 * i + 1] = __builtin_shufflevector(upper, lower, SECOND_HALVES);
+        }
+        UNROLLED
+        for (int i = 0; i < LANES; i++)
+            rows[i] = shuffled[i];
+    }
+}
+
 /* bf16 is the upper half of a float, rounded to the nearest, and ties to even. A lane can hold a
  * pair of them, and dot_bf16() adds a.low * b.low + a.high * b.high to a sum. */
 
