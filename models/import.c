@@ -1,8 +1,9 @@
-/* The trunk's tensors are named "trunk." and then timm's name for the module, so importing needs no
- * table of layers, only a rule for each kind of tensor. What the trunk has no use for, such as the
- * classifier, is never read. */
+/* The trunk's tensors are named "trunk." and then the checkpoint's name for the module, so
+ * importing needs no table of layers, only a rule for each kind of tensor. What the trunk has no
+ * use for, such as the classifier, is never read. */
 #include "models/import.h"
 
+#include <glib.h>
 #include <jansson.h>
 #include <sodium.h>
 #include <stdio.h>
@@ -14,15 +15,18 @@
 
 #define TRUNK_PREFIX "trunk."
 
+/* Fills a tensor of our shape. */
 typedef bool Reader(const Safetensors *file, const char *name, Shape shape, float *values,
                     Error *error);
 
-/* From PyTorch's [output, input, height, width] to [height, width, input, output]. */
+/* From PyTorch's [output, input, height, width] to [height, width, input, output]. A linear layer
+ * has only the first two. */
 static bool read_kernel(const Safetensors *file, const char *name, Shape shape, float *values,
                         Error *error)
 {
     Shape theirs = {shape.c, shape.w, shape.n, shape.h};
-    Axes axes = {4, {theirs.n, theirs.h, theirs.w, theirs.c}};
+    bool linear = shape.n == 1 && shape.h == 1 && safetensors_axes(file, name).rank == 2;
+    Axes axes = {linear ? 2 : 4, {theirs.n, theirs.h, theirs.w, theirs.c}};
     float *published = xcalloc(shape_size(shape), sizeof *published);
     bool ok = safetensors_read(file, name, axes, published, error);
     for (size_t i = 0; ok && i < shape_size(shape); i++) {
@@ -39,33 +43,66 @@ static bool read_row(const Safetensors *file, const char *name, Shape shape, flo
     return safetensors_read(file, name, (Axes){1, {shape.c}}, values, error);
 }
 
+static bool read_tokens(const Safetensors *file, const char *name, Shape shape, float *values,
+                        Error *error)
+{
+    return safetensors_read(file, name, (Axes){3, {1, shape.w, shape.c}}, values, error);
+}
+
+enum {
+    MAX_PARTS = 3
+};
+
 typedef struct {
-    const char *ours, *theirs; /* how the names end */
+    const char *ours; /* how the name ends */
     Reader *read;
-    int row; /* of our tensor */
+    const char *theirs[MAX_PARTS]; /* how the names of its parts do */
+    bool side_by_side;             /* the parts share out the channels, and not the rows */
 } Rule;
 
+/* The first that fits applies. */
 static const Rule rules[] = {
-    {".weight", ".weight", read_kernel, 0},    {".affine", ".weight", read_row, 0},
-    {".affine", ".bias", read_row, 1},         {".moments", ".running_mean", read_row, 0},
-    {".moments", ".running_var", read_row, 1},
+    {".qkv.weight", read_kernel, {".query.weight", ".key.weight", ".value.weight"}, true},
+    {".qkv.bias", read_row, {".query.bias", ".key.bias", ".value.bias"}, true},
+    {".weight", read_kernel, {".weight"}},
+    {".bias", read_row, {".bias"}},
+    {".affine", read_row, {".weight", ".bias"}},
+    {".moments", read_row, {".running_mean", ".running_var"}},
+    {".lambda1", read_row, {".lambda1"}},
+    {".cls_token", read_tokens, {".cls_token"}},
+    {".position_embeddings", read_tokens, {".position_embeddings"}},
 };
+
+static bool apply_rule(const Safetensors *file, const Rule *rule, Tensor *tensor, Error *error)
+{
+    int parts = 0;
+    while (parts < MAX_PARTS && rule->theirs[parts])
+        parts++;
+    Shape whole = tensor->shape, shape = whole;
+    *(rule->side_by_side ? &shape.c : &shape.w) /= parts;
+    const char *module = tensor->name + strlen(TRUNK_PREFIX);
+    int length = (int)(strlen(module) - strlen(rule->ours));
+
+    float *values = xcalloc(shape_size(shape), sizeof *values);
+    bool ok = true;
+    for (int part = 0; ok && part < parts; part++) {
+        g_autofree char *name = g_strdup_printf("%.*s%s", length, module, rule->theirs[part]);
+        ok = rule->read(file, name, shape, values, error);
+        float *first = tensor->values + part * (rule->side_by_side ? 1 : shape.w) * shape.c;
+        for (size_t row = 0; row < shape_pixels(shape); row++)
+            memcpy(first + row * whole.c, values + row * shape.c, shape.c * sizeof *values);
+    }
+    free(values);
+    return ok;
+}
 
 static bool import_tensor(const Safetensors *file, Tensor *tensor, Error *error)
 {
-    const char *module = tensor->name + strlen(TRUNK_PREFIX), *ending = path_extension(module);
-    bool known = false;
     for (const Rule *rule = rules; rule < rules + COUNT_OF(rules); rule++) {
-        if (strcmp(ending, rule->ours) != 0)
-            continue;
-        char *name = xasprintf("%.*s%s", (int)(ending - module), module, rule->theirs);
-        float *values = tensor->values + rule->row * tensor->shape.c;
-        known = rule->read(file, name, tensor->shape, values, error);
-        free(name);
-        if (!known)
-            return false;
+        if (g_str_has_suffix(tensor->name, rule->ours))
+            return apply_rule(file, rule, tensor, error);
     }
-    return known || failure(error, ERROR_UNSUPPORTED, "no rule imports '%s'", tensor->name);
+    return failure(error, ERROR_UNSUPPORTED, "no rule imports '%s'", tensor->name);
 }
 
 static bool import_trunk(Model *model, const char *path, Error *error)

@@ -2,8 +2,6 @@
  * that its checkpoint can be imported. */
 #include "models/modules.h"
 
-static const Standardization IMAGENET = {{0.485f, 0.456f, 0.406f}, {0.229f, 0.224f, 0.225f}};
-
 /* A plain convolution, or else a universal inverted bottleneck: depthwise, expand, depthwise,
  * project, in which either depthwise layer may be left out. */
 typedef struct {
@@ -61,7 +59,7 @@ void mobilenet_v4_small(Net *net, Node *image, Node *skips[SKIPS])
 {
     static const char *const names[SKIPS] = {"skip0", "skip1", "skip2", "skip3"};
     size_t outer = net_enter(net, TRUNK_SCOPE);
-    Node *x = plain(net, "conv_stem", op_standardize(image, IMAGENET), (Layer){32, 3, 2});
+    Node *x = plain(net, "conv_stem", image, (Layer){32, 3, 2});
 
     for (int i = 0, in_stage = 0, skip = -1; i < (int)COUNT_OF(blocks); i++, in_stage++) {
         const Block *block = &blocks[i];

@@ -1,17 +1,18 @@
 #include "models/model.h"
 
+#include <assert.h>
 #include <math.h>
 #include <string.h>
 
 #include "base/buffer.h"
-#include "models/net.h"
+#include "models/modules.h"
 
 /* A lower precision is used by default only if it is known to cost less Dice than this. */
 static const double TOLERATED_DICE_COST = 0.003;
 
-extern const Architecture polyp_fast;
+extern const Architecture polyp, polyp_fast, dinov2_dpt;
 
-const Architecture *const architectures[] = {&polyp_fast, NULL};
+const Architecture *const architectures[] = {&polyp, &polyp_fast, &dinov2_dpt, NULL};
 
 const Architecture *architecture_find(const char *name, Error *error)
 {
@@ -37,14 +38,38 @@ bool architecture_check_size(const Architecture *architecture, int input_size, E
                    architecture->name, multiple, MODEL_MAX_INPUT_SIZE, input_size);
 }
 
+static void create_missing_tensors(Model *model, uint64_t seed)
+{
+    Net net = {.new_state = &model->state, .seed = seed};
+    Heads heads = net_build(&net, model, 1);
+    if (model->has_prompts)
+        prompt_decode(&net, heads.skips);
+    model->has_masks = heads.logits;
+    model->has_depth = heads.log_depth;
+    graph_free(net.graph);
+}
+
 Model *model_create(const Architecture *architecture, int input_size, uint64_t seed)
 {
     Model *model = xmalloc(sizeof *model);
     *model = (Model){architecture, input_size, .bf16_dice_cost = NAN};
-    Net net = {.new_state = &model->state, .seed = seed};
-    net_build(&net, model, 1);
-    graph_free(net.graph);
+    create_missing_tensors(model, seed);
     return model;
+}
+
+void model_add_prompts(Model *model, uint64_t seed)
+{
+    assert(model->architecture->promptable);
+    model->has_prompts = true;
+    create_missing_tensors(model, seed);
+}
+
+Model *model_create_like(const Model *model)
+{
+    Model *like = model_create(model->architecture, model->input_size, 0);
+    if (model->has_prompts)
+        model_add_prompts(like, 0);
+    return like;
 }
 
 void model_free(Model *model)
@@ -61,7 +86,8 @@ Graph *model_graph(const Model *model, int batch)
 {
     Net net = {0};
     Heads heads = net_build(&net, model, batch);
-    graph_output(net.graph, "logits", heads.logits);
+    if (heads.logits)
+        graph_output(net.graph, "logits", heads.logits);
     if (heads.log_depth)
         graph_output(net.graph, "depth", op_exp(heads.log_depth));
     return net.graph;

@@ -1,8 +1,8 @@
 /* A model is an architecture, the size of its input, and state to go with them.
  *
- * Its graph takes "image", uint8 RGB [batch, size, size, 3], and gives "logits" and, if it has a
- * depth head, "depth": both [batch, h, w, 1], smaller than the input and to be enlarged by
- * half-pixel bilinear interpolation. Depth is relative and positive; larger is farther. */
+ * Its graph takes "image", uint8 RGB [batch, size, size, 3], and gives "logits", "depth" or both:
+ * [batch, h, w, 1], smaller than the input and to be enlarged by half-pixel bilinear interpolation.
+ * Depth is relative and positive; larger is farther. */
 #pragma once
 
 #include <stdint.h>
@@ -13,9 +13,15 @@
 typedef struct Node Node;
 typedef struct Net Net;
 
+/* Feature maps come in fours, the finest first. */
+enum {
+    SKIPS = 4
+};
+
 typedef struct {
-    Node *logits;
-    Node *log_depth; /* NULL without a depth head */
+    Node *logits;       /* NULL for a model of depth alone */
+    Node *log_depth;    /* NULL without a depth head */
+    Node *skips[SKIPS]; /* what prompts are decoded from, in a promptable architecture */
 } Heads;
 
 typedef struct {
@@ -24,6 +30,8 @@ typedef struct {
     const char *trunk; /* on Hugging Face; its tensors are those whose names start with "trunk." */
     int input_size;    /* the default */
     int size_multiple; /* of any other */
+    bool transformer;  /* a trunk that large learning rates ruin */
+    bool promptable;
     Heads (*build)(Net *net, Node *image);
 } Architecture;
 
@@ -42,6 +50,8 @@ typedef struct {
     const Architecture *architecture;
     int input_size;
     State state;
+    bool has_masks, has_depth;
+    bool has_prompts; /* a decoder for them, which training adds */
 
     /* These three come from the weight file, and are NULL or empty until there is one. */
     char *name;
@@ -55,6 +65,12 @@ bool architecture_check_size(const Architecture *architecture, int input_size, E
 
 /* With freshly initialised weights. */
 Model *model_create(const Architecture *architecture, int input_size, uint64_t seed);
+
+/* Gives a model of a promptable architecture a freshly initialised prompt decoder. */
+void model_add_prompts(Model *model, uint64_t seed);
+
+/* With the same tensors, and any values in them. */
+Model *model_create_like(const Model *model);
 void model_free(Model *model);
 
 /* The graph for inference. It refers to the model's state. */

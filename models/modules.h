@@ -3,13 +3,21 @@
 
 #include "models/net.h"
 
-/* Feature maps come in fours, the finest first. */
+static const Standardization IMAGENET = {{0.485f, 0.456f, 0.406f}, {0.229f, 0.224f, 0.225f}};
+
+/* Trunks take a standardised image. */
+
+/* mobilenet_v4.c. Gives maps at strides 4, 8, 16 and 32, named "skip0" to "skip3". */
+void mobilenet_v4_small(Net *net, Node *image, Node *skips[SKIPS]);
+
+/* dinov2.c */
+
 enum {
-    SKIPS = 4
+    DINOV2_PATCH = 14
 };
 
-/* mobilenet_v4.c. From RGB bytes to maps at strides 4, 8, 16 and 32, named "skip0" to "skip3". */
-void mobilenet_v4_small(Net *net, Node *image, Node *skips[SKIPS]);
+/* Gives the patches' tokens after every third block, normalised, and named "tap0" to "tap3". */
+void dinov2_small(Net *net, Node *image, Node *taps[SKIPS]);
 
 /* gpm.c */
 
@@ -24,8 +32,25 @@ void gpm_refine(Net *net, Gpm gpm, Node *depth, Node *skips[SKIPS]);
 
 /* pyramid.c */
 
-/* Brings every map to the same number of channels. */
-void pyramid_project(Net *net, Node *const maps[SKIPS], int channels, Node *projected[SKIPS]);
+/* Brings each map to its number of channels. The two coarsest get the same number. */
+void pyramid_project(Net *net, Node *const maps[SKIPS], const int channels[SKIPS],
+                     Node *projected[SKIPS]);
 
 /* Merges such maps from the coarsest up, into one channel at the size of the finest. */
 Node *pyramid_decode(Net *net, Node *const maps[SKIPS]);
+
+/* guided.c */
+
+typedef struct {
+    int depth[SKIPS], mask[SKIPS];
+} GuidedWidths;
+
+Heads guided_heads(Net *net, Node *const features[SKIPS], GuidedWidths widths);
+
+/* prompt.c */
+
+#define PROMPT_SCOPE "prompt"
+
+/* Adds the input "prompts", of prompt_draw()'s maps. Gives the logits of the polyp that is meant.
+ */
+Node *prompt_decode(Net *net, Node *const skips[SKIPS]);

@@ -43,29 +43,62 @@ bool is_trunk_name(const char *name)
     return strncmp(name, TRUNK_SCOPE ".", strlen(TRUNK_SCOPE ".")) == 0;
 }
 
-/* Zeros, if it is new. */
-static Node *find_tensor(Net *net, const char *layer, const char *part, Shape shape,
+bool net_is_frozen(const Net *net, const Tensor *tensor)
+{
+    return is_trunk_name(tensor->name) && tensor->layer < net->frozen_layers;
+}
+
+typedef struct {
+    Tensor *tensor;
+    bool is_new; /* and then zeros */
+} Found;
+
+static Found find_tensor(Net *net, const char *layer, const char *ending, Shape shape,
                          TensorRole role)
 {
-    size_t outer = net_enter(net, "%s.%s", layer, part);
-    Tensor *tensor = net->new_state ? state_add(net->new_state, net->scope, shape, role)
-                                    : state_find(net->state, net->scope);
+    size_t outer = net_enter(net, "%s%s", layer, ending);
+    Found found = {state_find(net->state, net->scope)};
+    if (!found.tensor) {
+        assert(net->new_state);
+        found = (Found){state_add(net->new_state, net->scope, shape, role), true};
+        found.tensor->layer = net->layer;
+    }
     net_leave(net, outer);
-    assert(tensor && shape_equal(tensor->shape, shape));
-    return graph_state(net->graph, tensor);
+    assert(shape_equal(found.tensor->shape, shape));
+    return found;
+}
+
+/* Gives the node, after setting a span of the tensor's values if it is new. */
+static Node *starting_with(Net *net, Found found, size_t first, size_t count, float value)
+{
+    for (size_t i = first; found.is_new && i < first + count; i++)
+        found.tensor->values[i] = value;
+    return graph_state(net->graph, found.tensor);
 }
 
 /* Uniform within one over the root of the fan-in, as in PyTorch. */
 Node *net_weights(Net *net, const char *name, Shape shape)
 {
-    Node *weights = find_tensor(net, name, "weight", shape, ROLE_WEIGHT);
-    if (net->new_state) {
+    Found weights = find_tensor(net, name, ".weight", shape, ROLE_WEIGHT);
+    if (weights.is_new) {
         Random random = {random_derive(net->seed, net->state->count)};
         float bound = 1 / sqrtf(shape_pixels(shape));
         for (size_t i = 0; i < shape_size(shape); i++)
-            weights->values[i] = random_uniform(&random, -bound, bound);
+            weights.tensor->values[i] = random_uniform(&random, -bound, bound);
     }
-    return weights;
+    return graph_state(net->graph, weights.tensor);
+}
+
+Node *net_bias(Net *net, const char *name, int channels)
+{
+    Found bias = find_tensor(net, name, ".bias", (Shape){1, 1, 1, channels}, ROLE_OFFSET);
+    return graph_state(net->graph, bias.tensor);
+}
+
+Node *net_offsets(Net *net, const char *name, Shape shape, float start)
+{
+    Found offsets = find_tensor(net, name, "", shape, ROLE_OFFSET);
+    return starting_with(net, offsets, 0, shape_size(shape), start);
 }
 
 Node *net_convolution(Net *net, const char *name, Node *x, Layer layer)
@@ -73,26 +106,49 @@ Node *net_convolution(Net *net, const char *name, Node *x, Layer layer)
     int size = max_int(layer.size, 1), channels = layer.depthwise ? x->shape.c : layer.channels;
     Shape shape = {size, size, layer.depthwise ? 1 : x->shape.c, channels};
     Node *weights = net_weights(net, name, shape);
-    Node *bias =
-        layer.bias ? find_tensor(net, name, "bias", (Shape){1, 1, 1, channels}, ROLE_OFFSET) : NULL;
-    return op_convolution(x, weights, bias, max_int(layer.stride, 1), size / 2);
+    Node *bias = layer.bias ? net_bias(net, name, channels) : NULL;
+    return op_convolution(x, weights, bias, max_int(layer.stride, 1),
+                          layer.unpadded ? 0 : size / 2);
+}
+
+Node *net_linear(Net *net, const char *name, Node *x, int channels)
+{
+    return net_convolution(net, name, x, (Layer){channels, .bias = true});
+}
+
+Node *net_transposed_convolution(Net *net, const char *name, Node *x, Layer layer)
+{
+    Shape shape = {layer.size, layer.size, layer.channels, x->shape.c};
+    x = op_transposed_convolution(x, net_weights(net, name, shape), layer.stride,
+                                  (layer.size - layer.stride) / 2);
+    return layer.bias ? op_add(x, net_bias(net, name, layer.channels)) : x;
+}
+
+/* A norm's scale, which starts at one, and its shift. */
+static Found find_affine(Net *net, const char *name, int channels)
+{
+    return find_tensor(net, name, ".affine", (Shape){1, 1, 2, channels}, ROLE_OFFSET);
 }
 
 Node *net_batch_norm(Net *net, const char *name, Node *x, Activation activation)
 {
     int channels = x->shape.c;
-    Shape pair = {1, 1, 2, channels};
-    Node *affine = find_tensor(net, name, "affine", pair, ROLE_OFFSET);
-    Node *moments = find_tensor(net, name, "moments", pair, ROLE_STATISTIC);
-    for (int c = 0; net->new_state && c < channels; c++)
-        affine->values[c] = moments->values[channels + c] = 1;
+    Node *affine = starting_with(net, find_affine(net, name, channels), 0, channels, 1);
+    Found running = find_tensor(net, name, ".moments", affine->shape, ROLE_STATISTIC);
+    Node *moments = starting_with(net, running, channels, channels, 1);
 
-    if (net->training && !(net->frozen_trunk && is_trunk_name(affine->name))) {
+    if (net->training && !net_is_frozen(net, running.tensor)) {
         Statistic statistic = {moments, op_moments(x)};
         APPEND(net->statistics, net->statistic_count) = statistic;
         moments = statistic.of_batch;
     }
     return op_batch_norm(x, affine, moments, activation == RELU);
+}
+
+Node *net_layer_norm(Net *net, const char *name, Node *x, float epsilon)
+{
+    Node *affine = starting_with(net, find_affine(net, name, x->shape.c), 0, x->shape.c, 1);
+    return op_layer_norm(x, affine, epsilon);
 }
 
 Node *net_convolution_norm(Net *net, const char *name, Node *x, Layer layer, Activation activation)
@@ -105,6 +161,6 @@ Node *net_convolution_norm(Net *net, const char *name, Node *x, Layer layer, Act
 
 Node *net_gain(Net *net, const char *name, Node *x)
 {
-    return op_multiply(x,
-                       find_tensor(net, name, "gain", (Shape){1, 1, 1, x->shape.c}, ROLE_OFFSET));
+    Found gain = find_tensor(net, name, ".gain", (Shape){1, 1, 1, x->shape.c}, ROLE_OFFSET);
+    return op_multiply(x, graph_state(net->graph, gain.tensor));
 }

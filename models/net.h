@@ -18,11 +18,12 @@ struct Net {
     Graph *graph;
     const State *state;
 
-    State *new_state; /* the same, while it is being created */
+    State *new_state; /* the same, while tensors that it lacks are being created */
     uint64_t seed;
+    int layer; /* of the tensors to come; a trunk counts it up */
 
-    bool training;     /* norms use the moments of the batch ... */
-    bool frozen_trunk; /* ... except in the trunk */
+    bool training;     /* norms use the moments of the batch, unless they are frozen */
+    int frozen_layers; /* the trunk's lowest */
     Statistic *statistics;
     size_t statistic_count;
 
@@ -40,18 +41,30 @@ size_t net_enter(Net *net, const char *format, ...) PRINTF_LIKE(2);
 void net_leave(Net *net, size_t outer);
 
 bool is_trunk_name(const char *name);
+bool net_is_frozen(const Net *net, const Tensor *tensor);
 
 typedef struct {
     int channels;
     int size, stride; /* 0 means 1; the padding keeps the size at stride 1 */
     bool depthwise;   /* and then the channels are the input's */
     bool bias;
+    bool unpadded;
 } Layer;
 
 Node *net_convolution(Net *net, const char *name, Node *x, Layer layer);
 
-/* For a layer that is applied more than once. */
+/* A 1x1 convolution with a bias. */
+Node *net_linear(Net *net, const char *name, Node *x, int channels);
+
+/* Enlarges by the stride. */
+Node *net_transposed_convolution(Net *net, const char *name, Node *x, Layer layer);
+
+/* A layer's tensors, for one that is applied in some other way. */
 Node *net_weights(Net *net, const char *name, Shape shape);
+Node *net_bias(Net *net, const char *name, int channels);
+
+/* A trained tensor of exactly that name, without weight decay. */
+Node *net_offsets(Net *net, const char *name, Shape shape, float start);
 
 typedef enum {
     LINEAR,
@@ -59,6 +72,8 @@ typedef enum {
 } Activation;
 
 Node *net_batch_norm(Net *net, const char *name, Node *x, Activation activation);
+
+Node *net_layer_norm(Net *net, const char *name, Node *x, float epsilon);
 
 /* "conv" and "bn", in a scope of that name. */
 Node *net_convolution_norm(Net *net, const char *name, Node *x, Layer layer, Activation activation);

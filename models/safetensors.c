@@ -315,11 +315,22 @@ static bool read_values(const Safetensors *file, const Entry *entry, float *valu
     return ok;
 }
 
+static const Entry *find_entry(const Safetensors *file, const char *name)
+{
+    return bsearch(&(Entry){.name = name}, file->entries, file->count, sizeof *file->entries,
+                   compare_names);
+}
+
+Axes safetensors_axes(const Safetensors *file, const char *name)
+{
+    const Entry *entry = find_entry(file, name);
+    return entry ? entry->axes : (Axes){-1};
+}
+
 bool safetensors_read(const Safetensors *file, const char *name, Axes axes, float *values,
                       Error *error)
 {
-    const Entry *entry = bsearch(&(Entry){.name = name}, file->entries, file->count,
-                                 sizeof *file->entries, compare_names);
+    const Entry *entry = find_entry(file, name);
     if (!entry)
         return failure(error, ERROR_INVALID, "%s: tensor '%s' is missing", file->path, name);
     if (!check_axes(entry->axes, axes, error) || !read_values(file, entry, values, error))

@@ -41,6 +41,9 @@ void safetensors_close(Safetensors *file);
 /* NULL if there is no such key. Valid until the file is closed. */
 const char *safetensors_metadata(const Safetensors *file, const char *key);
 
+/* The named tensor's; of rank -1 if there is none. */
+Axes safetensors_axes(const Safetensors *file, const char *name);
+
 /* Reads the named tensor, which must have exactly these axes, be F32, F16 or BF16, and hold only
  * finite values. */
 bool safetensors_read(const Safetensors *file, const char *name, Axes axes, float *values,

@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "models/header_json.h"
+#include "models/modules.h"
 #include "models/safetensors.h"
 
 #define FORMAT_NAME "polypd-model"
@@ -242,6 +243,9 @@ static Model *create_described(const char *const fields[], Error *error)
 
 static bool read_weights(Model *model, const Safetensors *file, const char *path, Error *error)
 {
+    bool has_prompts = safetensors_axes(file, PROMPT_SCOPE ".head.weight").rank > 0;
+    if (has_prompts && model->architecture->promptable)
+        model_add_prompts(model, 0);
     if (!safetensors_fill(file, &model->state, error))
         return false;
     weight_file_version(model, model->version);
