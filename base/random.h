@@ -42,6 +42,12 @@ static inline float random_uniform(Random *random, float low, float high)
     return low + (high - low) * (float)(random_next(random) >> 40) * 0x1p-24f;
 }
 
+/* Likewise, but even in its logarithm. */
+static inline float random_ratio(Random *random, float low, float high)
+{
+    return expf(random_uniform(random, logf(low), logf(high)));
+}
+
 /* In [0, count). */
 static inline int random_below(Random *random, int count)
 {

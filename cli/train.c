@@ -10,7 +10,7 @@
 #include "training/train.h"
 
 typedef struct {
-    const char *arch, *out, *recipe, *from, *foreground;
+    const char *arch, *out, *recipe, *from, *teacher, *depth_model, *foreground;
     Words data, val;
     int epochs; /* 0 for the recipe's */
     uint64_t seed;
@@ -112,9 +112,10 @@ static int show_outcome(const Arguments *arguments, const TrainingOutcome *outco
     return EXIT_DONE;
 }
 
-static bool choose_recipe(const Arguments *arguments, Recipe *recipe, Error *error)
+static bool choose_recipe(const Arguments *arguments, TrainingRequest *request, Error *error)
 {
-    *recipe = recipe_default();
+    Recipe *recipe = &request->recipe;
+    *recipe = recipe_default_for(request->architecture);
     const char *name = arguments->recipe;
     if (name) {
         char *shipped = file_exists(name) && !is_directory(name) ? NULL : catalog_recipe_path(name);
@@ -143,6 +144,21 @@ static bool choose_start(const Arguments *arguments, TrainingRequest *request, E
         return failure(error, ERROR_USAGE, "%s has the architecture %s, not %s", arguments->from,
                        request->start->architecture->name, arguments->arch);
     request->architecture = request->start->architecture;
+    return true;
+}
+
+static bool choose_teachers(const Arguments *arguments, TrainingRequest *request, Error *error)
+{
+    const char *of_masks = arguments->teacher, *of_depth = arguments->depth_model;
+    if (of_masks && !(request->teacher = catalog_open(of_masks, NULL, error)))
+        return false;
+    if (of_masks && !request->teacher->has_masks)
+        return failure(error, ERROR_USAGE, "%s gives no masks; name it with --depth-model",
+                       of_masks);
+    if (of_depth && !(request->depth_teacher = catalog_open(of_depth, NULL, error)))
+        return false;
+    if (of_depth && !request->depth_teacher->has_depth)
+        return failure(error, ERROR_USAGE, "%s does not estimate depth", of_depth);
     return true;
 }
 
@@ -192,9 +208,10 @@ static int train(const Arguments *arguments)
     Error error;
 
     bool ok = foreground_parse(arguments->foreground, &request.foreground, &error) &&
-              choose_recipe(arguments, &request.recipe, &error) &&
               choose_device(arguments, &request.device, &error) &&
               choose_start(arguments, &request, &error) &&
+              choose_recipe(arguments, &request, &error) &&
+              choose_teachers(arguments, &request, &error) &&
               open_datasets(arguments, datasets, &problems, &error) &&
               training_run(&request, &observer, &outcome, &problems, &error);
     progress_clear(&progress);
@@ -204,6 +221,8 @@ static int train(const Arguments *arguments)
     problems_free(&problems);
     model_free(outcome.model);
     model_free(request.start);
+    model_free(request.teacher);
+    model_free(request.depth_teacher);
     for (size_t i = 0; i <= count; i++)
         dataset_free(&datasets[i]);
     free(datasets);
@@ -220,6 +239,9 @@ static int run_train(const Command *command, int argc, char **argv)
         {"recipe", "FILE|NAME", "a recipe, or the name of a shipped one",
          .text = &arguments.recipe},
         {"from", "MODEL", "the model to start from, by name or path", .text = &arguments.from},
+        {"teacher", "MODEL", "a model to distil: it labels the frames", .text = &arguments.teacher},
+        {"depth-model", "MODEL", "a model that gives depth to frames that have none",
+         .text = &arguments.depth_model},
         {"val", "DATASET", "what to validate on, in place of a share of the data",
          .words = &arguments.val, .one_word = true},
         {"epochs", "N", "in place of the recipe's", .integer = &arguments.epochs, .min = 1,

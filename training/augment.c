@@ -6,6 +6,7 @@
 #include "base/vectorize.h"
 #include "training/blur.h"
 #include "training/colour.h"
+#include "training/patch.h"
 #include "training/warp.h"
 
 Draw augment_draw(const Augmentation *strengths, Examples examples, int index, const Palette *donor,
@@ -74,7 +75,8 @@ void augment_apply(const Draw *draw, Examples examples, const Batch *batch, int 
     size_t depth_area = (size_t)batch->depth_size * batch->depth_size;
     Pixel *pixels = scratch, *spare = scratch + area;
 
-    warp_pixels(draw, example, pixels, size);
+    warp_pixels(&draw->warp, &draw->sampling, example, pixels, size);
+    patches_apply(draw, examples, pixels, spare, size);
     extract_mask(pixels, size, batch->masks + place * mask_area, batch->mask_size);
     if (batch->depths)
         warp_depth(&draw->warp, example, batch->depths + place * depth_area, batch->depth_size);

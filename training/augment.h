@@ -13,12 +13,19 @@ typedef struct {
     double flip_chance, turn_chance;
     double warp_chance, rotation, zoom_min, zoom_max, shift, aspect;
     double crop_chance, crop_zoom, crop_empty_chance;
+    double cover_chance, paste_chance, decoy_chance;
 
     double colour_chance, borrow_chance;
     double brightness, channel_gain, gamma, contrast, saturation, hue;
 
     double blur_chance, blur, motion_chance, motion, noise_chance, noise;
 } Augmentation;
+
+/* The examples that patches may be taken from. */
+typedef struct {
+    int *indices;
+    size_t count;
+} Donors;
 
 /* For images of this size. It depends on the arguments alone. The example may take on the colours
  * of `donor`, which are some other frame's. */

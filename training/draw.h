@@ -6,6 +6,7 @@
 #include "training/pixel.h"
 
 enum {
+    MAX_PATCHES = 2,    /* one to cover a polyp, and one to paste another */
     BLUR_PASSES = 3,    /* two for focus, and one for motion */
     MAX_BLUR_REACH = 8, /* copies on each side of the middle one */
     BLUR_WHOLE = 256,   /* what the copies' weights add up to */
@@ -14,6 +15,11 @@ enum {
 typedef struct {
     float x, y;
 } Position;
+
+typedef struct {
+    Position centre;
+    float radius;
+} Circle;
 
 /* Takes a point of the output to the point of the example that it shows. Both are unit squares
  * with the origin in the middle. */
@@ -28,6 +34,19 @@ typedef struct {
     Position step;     /* in its pixels, from one of the output's to the next */
     int taps_across, taps_down;
 } Sampling;
+
+/* The share of a patch's radius that is opaque. The rest fades out. */
+#define PATCH_CORE 0.68f
+
+/* A circle of the output that shows another example. */
+typedef struct {
+    int example;
+    Warp warp;
+    Sampling sampling;
+    Circle circle;
+    float gains[COLOURS];
+    Position tilt; /* what the gains grow by, as a share, across the whole output */
+} Patch;
 
 typedef struct {
     int16_t x, y; /* its shift */
@@ -60,6 +79,8 @@ typedef struct {
     int example; /* its index, by which a card finds it */
     Warp warp;
     Sampling sampling;
+    int patch_count;
+    Patch patches[MAX_PATCHES];
     Blur blurs[BLUR_PASSES];
     bool recolours;
     Colouring colouring;

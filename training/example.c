@@ -11,6 +11,7 @@
 #include "imaging/resize.h"
 #include "imaging/scores.h"
 #include "training/colour.h"
+#include "training/patch.h"
 
 typedef struct {
     crypto_generichash_state hash;
@@ -71,6 +72,7 @@ static void keep_mask(Example *example, const Mask *mask, Rect field_of_view)
     for (size_t i = 0; i < size_pixels(coverage.size); i++)
         example->pixels[i] |= (Pixel)lrintf(coverage.values[i] * 255) << (8 * POLYP_CHANNEL);
     example->has_mask = true;
+    example->polyp = example_polyp_circle(example);
     map_free(&coverage);
 }
 

@@ -3,6 +3,7 @@
 
 #include "datasets/dataset.h"
 #include "imaging/mask_file.h"
+#include "training/draw.h"
 #include "training/fingerprint.h"
 
 enum {
@@ -19,9 +20,11 @@ typedef struct {
     int width, height; /* at least 2 */
     Pixel *pixels;
     bool has_mask;
+    Circle polyp; /* around all of them, in the unit square; of radius 0 if there is none */
 
     int depth_size;
-    float *depth; /* [depth_size, depth_size], 0 where it is not known; or NULL */
+    float *depth;         /* [depth_size, depth_size], 0 where it is not known; or NULL */
+    bool depth_is_taught; /* by another model */
 
     Palette palette;
     const Sample *sample;

@@ -4,13 +4,21 @@
 
 #include "base/numbers.h"
 #include "base/threads.h"
+#include "training/patch.h"
 #include "training/permutation.h"
+#include "training/prompting.h"
 
 /* Independent random streams, under the run's seed. */
 enum {
     STREAM_MAIN_ORDER = 1,
     STREAM_DEPTH_ORDER,
     STREAM_AUGMENTATION,
+};
+
+/* And under each place's. */
+enum {
+    STREAM_PATCHES = 1,
+    STREAM_PROMPTS,
 };
 
 /* Frames that are dealt out in one shuffled pass after another, to some places of every batch. */
@@ -29,6 +37,7 @@ struct Feeder {
     const Recipe *recipe;
     uint64_t seed;
     Deck main, depth;
+    Donors donors;
     int threads;
     Pixel **scratch; /* for each thread */
 
@@ -52,6 +61,17 @@ static void deck_deal(Deck *deck, int step, const Example **dealt)
     }
 }
 
+static bool has_own_depth(const Example *example)
+{
+    return example->depth && !example->depth_is_taught;
+}
+
+/* And gives them. A patch would falsify exact depth, and one without a mask might hide a polyp. */
+static bool takes_patches(const Example *example)
+{
+    return example->has_mask && !has_own_depth(example);
+}
+
 Feeder *feeder_create(const Example *examples, const bool *held_out, size_t count,
                       const Recipe *recipe, uint64_t seed, int threads)
 {
@@ -71,11 +91,13 @@ Feeder *feeder_create(const Example *examples, const bool *held_out, size_t coun
 
     bool two_decks = false;
     for (size_t i = 0; i < count; i++)
-        two_decks |= recipe->depth_places > 0 && !held_out[i] && !examples[i].depth;
+        two_decks |= recipe->depth_places > 0 && !held_out[i] && !has_own_depth(&examples[i]);
     for (size_t i = 0; i < count; i++) {
-        Deck *deck = two_decks && examples[i].depth ? &feeder->depth : &feeder->main;
+        Deck *deck = two_decks && has_own_depth(&examples[i]) ? &feeder->depth : &feeder->main;
         if (!held_out[i])
             APPEND(deck->examples, deck->count) = &examples[i];
+        if (!held_out[i] && takes_patches(&examples[i]))
+            APPEND(feeder->donors.indices, feeder->donors.count) = (int)i;
     }
     assert(feeder->main.count > 0);
     feeder->depth.places = feeder->depth.count > 0 ? recipe->depth_places : 0;
@@ -94,6 +116,7 @@ void feeder_free(Feeder *feeder)
     free(feeder->main.order);
     free(feeder->depth.examples);
     free(feeder->depth.order);
+    free(feeder->donors.indices);
     free(feeder->dealt);
     free(feeder);
 }
@@ -106,13 +129,20 @@ int feeder_steps_per_epoch(const Feeder *feeder)
 static void fill_place(void *context, size_t place, int thread)
 {
     const Feeder *feeder = context;
-    Random random = {random_derive(random_derive(feeder->seed, feeder->step), place)};
+    uint64_t seed = random_derive(random_derive(feeder->seed, feeder->step), place);
+    Random random = {seed};
     const Example *donor = feeder->main.examples[random_below(&random, (int)feeder->main.count)];
     const Example *example = feeder->dealt[place];
     const Batch *batch = feeder->batch;
     Draw draw = augment_draw(&feeder->recipe->augmentation, feeder->examples,
                              (int)(example - feeder->examples.items), &donor->palette, random,
                              batch->image_size);
+    if (takes_patches(example))
+        patches_draw(&draw, &feeder->recipe->augmentation, feeder->examples, feeder->donors,
+                     (Random){random_derive(seed, STREAM_PATCHES)}, batch->image_size);
+    if (batch->prompts)
+        prompting_simulate(&draw, feeder->examples, (Random){random_derive(seed, STREAM_PROMPTS)},
+                           batch, (int)place);
     batch->has_mask[place] = example->has_mask;
     if (batch->draws)
         batch->draws[place] = draw;
@@ -129,5 +159,6 @@ void feeder_fill(Feeder *feeder, int step, const Batch *batch)
     deck_deal(&feeder->main, step, feeder->dealt);
     deck_deal(&feeder->depth, step, feeder->dealt + feeder->main.places);
     /* Draws alone are too little work to wake threads for. */
-    parallel_for(batch->draws ? 1 : feeder->threads, batch->count, fill_place, feeder);
+    parallel_for(batch->draws && !batch->prompts ? 1 : feeder->threads, batch->count, fill_place,
+                 feeder);
 }

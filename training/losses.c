@@ -41,6 +41,25 @@ Node *structure_loss(Node *logits, Node *masks, Node *has_mask)
     return weighted_mean(loss, has_mask, SCALAR);
 }
 
+static Node *greatest(Node *map)
+{
+    return op_crop(op_mean_max(map, OVER_PIXELS), (Shape){.w = 1}, per_frame(map));
+}
+
+/* The cross-entropy of a frame's surest pixel: within its polyps, or anywhere if it has none. Means
+ * over pixels hardly feel a small false alarm or a small miss, which is what a user sees first. */
+Node *presence_loss(Node *logits, Node *masks, Node *has_mask)
+{
+    const float out_of_reach = 100;
+    Node *inside =
+        op_step(op_affine(op_resize(masks, logits->shape.h, logits->shape.w), 1, -0.25f));
+    Node *present = greatest(inside);
+    Node *excluded = op_multiply(op_affine(inside, -out_of_reach, out_of_reach), present);
+    Node *surest = greatest(op_subtract(logits, excluded));
+    Node *cross_entropy = op_subtract(op_softplus(surest), op_multiply(surest, present));
+    return weighted_mean(cross_entropy, has_mask, SCALAR);
+}
+
 /* The absolute error of log depth, measured from each frame's own mean: one camera cannot tell
  * scale. Black borders have no depth, and are drawn gently to that mean, lest they come to hold the
  * extremes by which GPM stretches the map. */

@@ -7,6 +7,7 @@
 /* `masks` holds the polyp's share of each pixel, at the logits' size or larger; `has_mask` is 1 or
  * 0 for each frame. */
 Node *structure_loss(Node *logits, Node *masks, Node *has_mask);
+Node *presence_loss(Node *logits, Node *masks, Node *has_mask);
 
 /* `depths` is in any unit, and 0 where it is not known. */
 Node *depth_loss(Node *log_depth, Node *depths);

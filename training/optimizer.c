@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/numbers.h"
 #include "inference/passes/passes.h"
 
 #define AVERAGE "average"
@@ -15,6 +16,7 @@ typedef struct {
     State *state;
     const StepOptions *options;
     Node *schedule, *average_share;
+    int top_layer; /* of the trunk */
 } Optimizer;
 
 /* A tensor that the optimiser keeps beside one of the model's. It starts as `start`, or as zeros.
@@ -49,9 +51,11 @@ static void update(const Optimizer *optimizer, Node *parameter, Node *gradient)
     Node *square = op_blend(companion(optimizer, "square", parameter, NULL), squared,
                             graph_scalar(optimizer->graph, 1 - options->beta2));
 
-    bool decays = state_find(optimizer->state, parameter->name)->role == ROLE_WEIGHT;
-    AdamW adamw = {is_trunk_name(parameter->name) ? options->trunk_rate : 1,
-                   decays ? options->weight_decay : 0};
+    const Tensor *tensor = state_find(optimizer->state, parameter->name);
+    float in_trunk =
+        options->trunk_rate * powf(options->layer_decay, optimizer->top_layer - tensor->layer);
+    AdamW adamw = {is_trunk_name(tensor->name) ? in_trunk : 1,
+                   tensor->role == ROLE_WEIGHT ? options->weight_decay : 0};
     follow_with_average(optimizer, op_adamw(parameter, mean, square, optimizer->schedule, adamw));
 }
 
@@ -88,7 +92,8 @@ Node *optimizer_build(const Net *net, State *state, Node *loss, const StepOption
     size_t count = 0;
     for (size_t i = 0; i < state->count; i++) {
         Tensor *tensor = state->tensors[i];
-        if (tensor_is_trained(tensor) && !(net->frozen_trunk && is_trunk_name(tensor->name)))
+        optimizer.top_layer = max_int(optimizer.top_layer, tensor->layer);
+        if (tensor_is_trained(tensor) && !net_is_frozen(net, tensor))
             parameters[count++] = graph_state(graph, tensor);
     }
     graph_differentiate(loss, parameters, count, gradients);

@@ -113,6 +113,35 @@ static inline float sample_depth(const float *depth, int size, Position at)
            (lower[0] + (lower[1] - lower[0]) * right) * below;
 }
 
+/* Patches. */
+
+static inline float distance(Position a, Position b)
+{
+    return sqrtf((a.x - b.x) * (a.x - b.x) + (a.y - b.y) * (a.y - b.y));
+}
+
+static inline float patch_opacity(const Patch *patch, Position at)
+{
+    float inward = 1 - distance(at, patch->circle.centre) / patch->circle.radius;
+    float share = clamp_float(inward / (1 - PATCH_CORE), 0, 1);
+    return share * share * (3 - 2 * share);
+}
+
+/* Where either frame is dark, the one below stays: so no border is covered, and none brought in. */
+static inline Pixel lay_patch(const Patch *patch, Position at, Pixel below, Pixel above)
+{
+    int light = min_int(pixel_brightness(below), pixel_brightness(above));
+    float opacity = patch_opacity(patch, at) * clamp_float(2.0f * light / LIT - 1, 0, 1);
+    float lean = patch->tilt.x * (at.x - patch->circle.centre.x) +
+                 patch->tilt.y * (at.y - patch->circle.centre.y);
+    Pixel matched = above >> (8 * POLYP_CHANNEL) << (8 * POLYP_CHANNEL);
+    for (int c = 0; c < COLOURS; c++) {
+        float level = pixel_channel(above, c) * patch->gains[c] * (1 + lean);
+        matched |= (Pixel)clamp_float(level, 0, 255) << (8 * c);
+    }
+    return blend(below, matched, (uint32_t)(256 * opacity));
+}
+
 /* Appearance. */
 
 enum {

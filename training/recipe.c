@@ -40,11 +40,16 @@ static const Key keys[] = {
 
     {FIELD(rate, KEY_NUMBER), 5e-4, 1e-8, 1},
     {FIELD(trunk_rate, KEY_NUMBER), 0.5, 0, 10},
+    {FIELD(layer_decay, KEY_NUMBER), 0.85, 0.1, 1},
+    {FIELD(frozen_layers, KEY_INTEGER), 0, 0, 1000},
     {FIELD(weight_decay, KEY_NUMBER), 0.05, 0, 1},
     {FIELD(beta1, KEY_NUMBER), 0.9, 0, 0.999},
     {FIELD(beta2, KEY_NUMBER), 0.999, 0, 0.99999},
     {FIELD(clip_norm, KEY_NUMBER), 1, 1e-3, 1e6},
     {FIELD(depth_weight, KEY_NUMBER), 0.5, 0, 100},
+    {FIELD(presence_weight, KEY_NUMBER), 0.1, 0, 100},
+    {FIELD(prompt_weight, KEY_NUMBER), 0.5, 0, 100},
+    {FIELD(teacher_share, KEY_NUMBER), 0.3, 0, 1},
     {FIELD(schedule, KEY_CHOICE), SCHEDULE_COSINE, .choices = schedule_names},
     {FIELD(warm_up, KEY_NUMBER), 0.05, 0, 1},
     {FIELD(average, KEY_NUMBER), 0.05, 0, 1},
@@ -65,6 +70,9 @@ static const Key keys[] = {
     {STRENGTH(crop_chance), 0.1, 0, 1},
     {STRENGTH(crop_zoom), 3.5, 2, 8},
     {STRENGTH(crop_empty_chance), 0.5, 0, 1},
+    {STRENGTH(cover_chance), 0.2, 0, 1},
+    {STRENGTH(paste_chance), 0.25, 0, 1},
+    {STRENGTH(decoy_chance), 0.1, 0, 1},
 
     {STRENGTH(colour_chance), 0.9, 0, 1},
     {STRENGTH(borrow_chance), 0.4, 0, 1},
@@ -97,6 +105,17 @@ Recipe recipe_default(void)
     Recipe recipe = {0};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         store(&recipe, &keys[i], keys[i].initial);
+    return recipe;
+}
+
+Recipe recipe_default_for(const Architecture *architecture)
+{
+    Recipe recipe = recipe_default();
+    if (architecture->transformer) {
+        recipe.epochs = 10;
+        recipe.trunk_rate = 0.06;
+        recipe.frozen_layers = 4;
+    }
     return recipe;
 }
 

@@ -25,7 +25,9 @@ typedef struct {
     int depth_places; /* of each batch, for frames with depth when there are also frames without */
     int epochs;
 
-    double rate, trunk_rate, weight_decay, beta1, beta2, clip_norm, depth_weight;
+    double rate, trunk_rate, layer_decay, weight_decay, beta1, beta2, clip_norm;
+    int frozen_layers;
+    double depth_weight, presence_weight, prompt_weight, teacher_share;
     int schedule;   /* a ScheduleKind */
     double warm_up; /* a share of all steps */
     double average; /* the memory of the moving average, as a share of all steps */
@@ -37,9 +39,11 @@ typedef struct {
     Augmentation augmentation;
 } Recipe;
 
+/* For fine-tuning. */
 Recipe recipe_default(void);
+Recipe recipe_default_for(const Architecture *architecture);
 
-/* Keys that the text leaves out take their defaults. Errors name the line. */
+/* Keys that the text leaves out keep the values that the recipe has. Errors name the line. */
 bool recipe_parse(Bytes text, Recipe *recipe, Error *error);
 bool recipe_read(const char *path, Recipe *recipe, Error *error);
 

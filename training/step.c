@@ -1,8 +1,9 @@
 #include "training/step.h"
 
+#include <limits.h>
 #include <string.h>
 
-#include "models/net.h"
+#include "models/modules.h"
 #include "training/cuda/plugin.h"
 #include "training/losses.h"
 #include "training/optimizer.h"
@@ -43,24 +44,45 @@ static Node *add_depths(const Source *source, Shape shape)
                         : graph_input(source->graph, "depths", shape, TYPE_FLOAT);
 }
 
+static bool trains_prompts(const Model *model, const StepOptions *options)
+{
+    return model->has_prompts && options->prompt_weight > 0;
+}
+
+static Node *add_weighted(Node *loss, Node *other, float weight)
+{
+    return weight > 0 ? op_add(loss, op_affine(other, weight, 0)) : loss;
+}
+
 static Graph *build_graph(Model *model, const StepOptions *options)
 {
     Graph *graph = graph_create();
     Source source = {graph, options->resident, options->resident.count ? cuda_training() : NULL};
-    Net net = {.training = true, .frozen_trunk = options->trunk_rate == 0};
+    Net net = {.training = true,
+               .frozen_layers = options->trunk_rate == 0 ? INT_MAX : options->frozen_layers};
     Heads heads = net_build_on(&net, model, add_images(&source, options->batch, model->input_size));
 
     /* Half the input's size is fine enough to place an outline, at a quarter of the cost. */
     Shape mask_shape = {options->batch, model->input_size / 2, model->input_size / 2, 1};
     Node *masks = add_masks(&source, mask_shape);
     Node *has_mask = graph_input(graph, "has_mask", (Shape){options->batch, 1, 1, 1}, TYPE_FLOAT);
-    Node *of_mask = structure_loss(heads.logits, masks, has_mask);
+    Node *of_mask =
+        heads.logits ? structure_loss(heads.logits, masks, has_mask) : graph_scalar(graph, 0);
 
     Shape depth_shape = (heads.log_depth ? heads.log_depth : heads.logits)->shape;
     Node *depths = add_depths(&source, depth_shape);
     Node *of_depth = heads.log_depth ? depth_loss(heads.log_depth, depths) : graph_scalar(graph, 0);
 
-    Node *loss = op_add(of_mask, op_affine(of_depth, options->depth_weight, 0));
+    Node *loss = add_weighted(of_mask, of_depth, heads.logits ? options->depth_weight : 1);
+    if (heads.logits) {
+        Node *of_presence = presence_loss(heads.logits, masks, has_mask);
+        loss = add_weighted(loss, of_presence, options->presence_weight);
+    }
+    if (trains_prompts(model, options)) {
+        Node *meant = graph_input(graph, "prompted_masks", mask_shape, TYPE_FLOAT);
+        Node *of_prompts = structure_loss(prompt_decode(&net, heads.skips), meant, has_mask);
+        loss = add_weighted(loss, of_prompts, options->prompt_weight);
+    }
     graph_output(graph, "loss", loss);
     graph_output(graph, "mask_loss", of_mask);
     graph_output(graph, "depth_loss", of_depth);
@@ -101,13 +123,18 @@ Batch step_batch(Step *step)
     Batch batch = {
         .count = step->options.batch,
         .image_size = step->model->input_size,
+        .mask_size = step->model->input_size / 2,
         .has_mask = workspace_input(step->workspace, "has_mask"),
     };
+    if (trains_prompts(step->model, &step->options)) {
+        batch.prompt_size = plan_shape(step->plan, "prompts").w;
+        batch.prompts = workspace_input(step->workspace, "prompts");
+        batch.prompted_masks = workspace_input(step->workspace, "prompted_masks");
+    }
     if (step->options.resident.count > 0) {
         batch.draws = workspace_input(step->workspace, "draws");
         return batch;
     }
-    batch.mask_size = plan_shape(step->plan, "masks").w;
     batch.depth_size = plan_shape(step->plan, "depths").w;
     batch.images = workspace_input(step->workspace, "image");
     batch.masks = workspace_input(step->workspace, "masks");
@@ -130,7 +157,7 @@ StepResult step_run(Step *step, StepSchedule schedule)
 Model *step_averaged_model(const Step *step)
 {
     step_store_state(step);
-    Model *averaged = model_create(step->model->architecture, step->model->input_size, 0);
+    Model *averaged = model_create_like(step->model);
     for (size_t i = 0; i < averaged->state.count; i++) {
         Tensor *tensor = averaged->state.tensors[i];
         const Tensor *average = optimizer_average(&step->model->state, tensor->name);

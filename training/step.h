@@ -12,11 +12,13 @@
 
 typedef struct {
     int batch;
-    float trunk_rate; /* the trunk's learning rate, as a share of the rest's; 0 freezes it */
+    float trunk_rate;  /* the trunk's learning rate, as a share of the rest's; 0 freezes it */
+    float layer_decay; /* of that rate, from each of the trunk's layers to the one below */
+    int frozen_layers; /* its lowest */
     float weight_decay;
     float beta1, beta2;
-    float clip_norm;    /* of all gradients together */
-    float depth_weight; /* of the depth loss, beside 1 for the mask's */
+    float clip_norm;                                    /* of all gradients together */
+    float depth_weight, presence_weight, prompt_weight; /* of losses, beside 1 for the mask's */
 
     Examples resident; /* optional: a card keeps a copy of them, and augments them in the step */
 } StepOptions;
@@ -27,6 +29,7 @@ static inline StepOptions step_benchmark_options(int batch)
     return (StepOptions){
         .batch = batch,
         .trunk_rate = 1,
+        .layer_decay = 1,
         .weight_decay = 0.01f,
         .beta1 = 0.9f,
         .beta2 = 0.999f,
@@ -43,6 +46,11 @@ typedef struct {
     float *masks;                          /* [count, mask_size, mask_size]: polyp's share, 0..1 */
     float *has_mask;                       /* [count]: 1, or 0 for a frame without a mask */
     float *depths; /* [count, depth_size, depth_size] in any unit; 0 where it is not known */
+
+    /* These are NULL unless the step trains a prompt decoder. */
+    int prompt_size;
+    float *prompts;        /* [count, prompt_size, prompt_size, PROMPT_CHANNELS] */
+    float *prompted_masks; /* like masks, of the polyp that is meant */
 
     Draw *draws; /* [count], in place of images, masks and depths if the examples are resident */
 } Batch;

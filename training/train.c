@@ -14,6 +14,7 @@
 #include "training/loop.h"
 #include "training/seen_frames.h"
 #include "training/split.h"
+#include "training/teaching.h"
 
 enum {
     BF16_TRIAL_FRAMES = 200, /* of the training frames, in a run without validation */
@@ -168,6 +169,10 @@ static json_t *describe_run(const Trainer *trainer)
     json_object_set_new(run, "architecture", json_string(request->architecture->name));
     json_object_set_new(run, "start",
                         request->start ? json_string(request->start->version) : json_null());
+    if (request->teacher)
+        json_object_set_new(run, "teacher", json_string(request->teacher->version));
+    if (request->depth_teacher)
+        json_object_set_new(run, "depth_model", json_string(request->depth_teacher->version));
     json_object_set_new(run, "seed", json_sprintf("%" PRIu64, request->seed));
     json_object_set_new(run, "precision", json_string(precision_names[trainer->device.precision]));
     json_object_set_new(run, "foreground", describe_foreground(request->foreground));
@@ -197,11 +202,15 @@ static bool create_step(Trainer *trainer, Error *error)
     StepOptions options = {
         .batch = recipe->batch,
         .trunk_rate = recipe->trunk_rate,
+        .layer_decay = recipe->layer_decay,
+        .frozen_layers = recipe->frozen_layers,
         .weight_decay = recipe->weight_decay,
         .beta1 = recipe->beta1,
         .beta2 = recipe->beta2,
         .clip_norm = recipe->clip_norm,
         .depth_weight = recipe->depth_weight,
+        .presence_weight = recipe->presence_weight,
+        .prompt_weight = recipe->prompt_weight,
     };
     Loop *loop = &trainer->loop;
     if (device_is_card(loop->device))
@@ -211,6 +220,34 @@ static bool create_step(Trainer *trainer, Error *error)
     return device_check(loop->device, error) ||
            failure_within(error, "cannot prepare steps with a batch of %d and an input_size of %d",
                           recipe->batch, recipe->input_size);
+}
+
+static bool was_trained(const Model *model)
+{
+    json_auto_t *provenance = json_loads(model->provenance, 0, NULL);
+    return json_object_get(provenance, "run");
+}
+
+/* Depth comes from the depth model, or else from the teacher. Where no frame has any, it comes from
+ * the start, so that fine-tuning keeps what its depth head knows. */
+static bool teach(Trainer *trainer, const Model *student, Error *error)
+{
+    const TrainingRequest *request = trainer->request;
+    Teachers teachers = {request->teacher, trainer->recipe.teacher_share, request->depth_teacher};
+    if (!teachers.of_depth && request->teacher && request->teacher->has_depth)
+        teachers.of_depth = request->teacher;
+    bool has_maps = false;
+    for (size_t i = 0; i < request->data_count; i++)
+        has_maps |= request->data[i].has_depth;
+    if (!teachers.of_depth && !has_maps && request->start && was_trained(request->start))
+        teachers.of_depth = request->start;
+    if (!student->has_depth || trainer->recipe.depth_weight == 0)
+        teachers.of_depth = NULL;
+
+    CorpusOptions options = {.input_size = trainer->recipe.input_size,
+                             .progress = trainer->observer->loading,
+                             .context = trainer->observer->context};
+    return corpus_teach(&trainer->corpus, teachers, &trainer->device, &options, error);
 }
 
 static bool prepare_loop(Trainer *trainer, Error *error)
@@ -246,7 +283,11 @@ static bool prepare_loop(Trainer *trainer, Error *error)
                           &loop->tally.start_dice, loop->problems, error))
         return false;
 
+    if (!teach(trainer, loop->model, error))
+        return false;
     loop->model->input_size = recipe->input_size;
+    if (request->architecture->promptable && recipe->prompt_weight > 0)
+        model_add_prompts(loop->model, request->seed);
     return create_step(trainer, error);
 }
 
@@ -262,7 +303,7 @@ static bool measure_bf16_cost(Trainer *trainer, Model *model, Error *error)
     const Device *device = &trainer->request->device;
     double fp32 = NAN, bf16 = NAN;
     bool ok =
-        frames->count == 0 ||
+        frames->count == 0 || !model->has_masks ||
         (validation_score(frames, model, device, PRECISION_FP32, &fp32, trainer->problems, error) &&
          validation_score(frames, model, device, PRECISION_BF16, &bf16, trainer->problems, error));
     model->bf16_dice_cost = fp32 - bf16;

@@ -13,7 +13,8 @@
 
 typedef struct {
     const Architecture *architecture;
-    Model *start; /* trained in place; NULL to start from random weights */
+    Model *start;                   /* trained in place; NULL to start from random weights */
+    Model *teacher, *depth_teacher; /* optional: see teaching.h */
     Recipe recipe;
     uint64_t seed;
 

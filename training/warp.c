@@ -17,11 +17,6 @@ static const float MIN_CROP_ZOOM = 1.8f;
  * would. Any farther, and it would alias. */
 static const float MAX_TAP_SPACING = 1.75f;
 
-static float random_ratio(Random *random, float low, float high)
-{
-    return expf(random_uniform(random, logf(low), logf(high)));
-}
-
 static Warp draw_view(const Augmentation *strengths, Random *random)
 {
     float angle = random_uniform(random, -1, 1) * (float)(strengths->rotation * M_PI / 180);
@@ -134,14 +129,14 @@ static void blend_line(Pixel *line, const Pixel *other, uint32_t share, int coun
         line[i] = blend(line[i], other[i], share);
 }
 
-void warp_pixels(const Draw *draw, const Example *example, Pixel *pixels, int size)
+void warp_pixels(const Warp *warp, const Sampling *sampling, const Example *example, Pixel *pixels,
+                 int size)
 {
-    const Sampling *sampling = &draw->sampling;
     Pixel spare[size];
     for (int y = 0; y < size; y++) {
         Pixel *row = pixels + (size_t)y * size;
         for (int tap = 0; tap < sampling->taps_across * sampling->taps_down; tap++) {
-            Line line = line_of_taps(&draw->warp, sampling, size, y, tap);
+            Line line = line_of_taps(warp, sampling, size, y, tap);
             Pixel *samples = memset(tap == 0 ? row : spare, 0, sizeof spare);
             if (line.first < line.end)
                 sample_line(example, line.start, sampling->step, samples + line.first,

@@ -33,7 +33,7 @@ static void test_files_as_editors_save_them(void **state)
     json_auto_t *expected_values = recipe_to_json(&expected);
 
     for (size_t i = 0; i < COUNT_OF(spellings); i++) {
-        Recipe recipe;
+        Recipe recipe = recipe_default();
         Error error;
         assert_true(recipe_parse(spellings[i], &recipe, &error));
         json_auto_t *values = recipe_to_json(&recipe);
@@ -66,7 +66,7 @@ static void test_mistakes_name_their_line(void **state)
         {TEXT("batch = 4\ndepth_places = 4"), "depth_places (4) must be less than batch (4)"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        Recipe recipe;
+        Recipe recipe = recipe_default();
         Error error;
         assert_false(recipe_parse(cases[i].text, &recipe, &error));
         assert_int_equal(error.kind, ERROR_USAGE);
@@ -78,7 +78,7 @@ static void test_mistakes_name_their_line(void **state)
 static void test_defaults_are_within_their_bounds(void **state)
 {
     (void)state;
-    Recipe defaults = recipe_default(), recipe;
+    Recipe defaults = recipe_default(), recipe = defaults;
     json_auto_t *values = recipe_to_json(&defaults);
     Buffer text = {0};
     const char *key;
