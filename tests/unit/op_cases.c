@@ -232,6 +232,7 @@ const OpCase op_cases[] = {
     {"1x1", convolution, {{2, 9, 7, 19}, {1, 1, 19, 53}, {1, 1, 1, 53}}, 1, 0},
     {"1x1, many pixels", convolution, {{3, 23, 17, 16}, {1, 1, 16, 17}}, 1, 0},
     {"1x1, few pixels", convolution, {{1, 3, 3, 97}, {1, 1, 97, 131}}, 1, 0},
+    {"1x1, narrowing", convolution, {{1, 13, 11, 101}, {1, 1, 101, 19}}, 1, 0},
     {"1x1, whole vectors", convolution, {{2, 8, 8, 64}, {1, 1, 64, 96}}, 1, 0},
     {"1x1 to one map", convolution, {LARGE, {1, 1, 37, 1}, SCALAR}, 1, 0},
     {"1x1 to one map, whole vectors", convolution, {{2, 5, 3, 16}, {1, 1, 16, 1}, SCALAR}, 1, 0},
