@@ -1,22 +1,24 @@
-"""The engine against timm (the trunk), ONNX Runtime (the export) and PyTorch (training)."""
+"""The engine against timm and transformers (trunks), ONNX Runtime (exports), PyTorch (training)."""
 
+import functools
 import subprocess
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 import timm
 import torch
 import weight_files
 from huggingface_hub import hf_hub_download
+from oracles import assert_agree, read_frames, run_engine, run_onnx, standardized, stir, unit_floats
 from PIL import Image
 from safetensors.numpy import load_file
 
 from bench import twin
 
 SKIPS = ["skip0", "skip1", "skip2", "skip3"]
-TOLERANCE = 1e-4  # of a map's largest value
+TAPS = ["tap0", "tap1", "tap2", "tap3"]
+DINOV2 = "facebook/dinov2-small"
 
 
 @pytest.fixture(scope="module")
@@ -29,65 +31,21 @@ def imported(polypd, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def frames(rendered, imported):
-    """uint8 [3, size, size, 3]"""
-    size = int(weight_files.read(imported)[1]["input_size"])
-    paths = sorted((rendered / "images").iterdir())[:3]
-    return np.stack([Image.open(path).convert("RGB").resize((size, size)) for path in paths])
+    return read_frames(rendered, imported)
 
 
-@pytest.fixture
-def run_engine(program, tmp_path):
-    """Gives the named maps with their channels first, as the oracles have them."""
-
-    def run(model, images, names):
-        source, out = tmp_path / "images", tmp_path / "maps"
-        images.tofile(source)
-        tool = program.parent / "tests/tools/run_model"
-        subprocess.run([tool, model, source, out, *names], check=True, timeout=600)
-        maps = load_file(out)
-        return [maps[name].transpose(0, 3, 1, 2) for name in names]
-
-    return run
-
-
-def unit_floats(images):
-    return np.ascontiguousarray(images.transpose(0, 3, 1, 2), dtype=np.float32) / 255
-
-
-def assert_agree(ours, theirs):
-    for our_map, their_map in zip(ours, theirs, strict=True):
-        assert our_map.shape == their_map.shape
-        scale = np.abs(their_map).max()
-        assert their_map.std() > 10 * TOLERANCE * scale, "too flat to tell right from wrong"
-        assert np.abs(our_map - their_map).max() <= TOLERANCE * scale
-
-
-def test_the_imported_trunk_agrees_with_timm(imported, frames, run_engine):
+def test_the_imported_trunk_agrees_with_timm(program, imported, frames):
     name = weight_files.TRUNK.removeprefix("timm/")
     trunk = timm.create_model(name, pretrained=True, features_only=True).eval()
     mean, std = (torch.tensor(trunk.pretrained_cfg[key]).view(3, 1, 1) for key in ("mean", "std"))
     with torch.no_grad():
         maps = trunk((torch.from_numpy(unit_floats(frames)) - mean) / std)
-    assert_agree(run_engine(imported, frames, SKIPS), [map.numpy() for map in maps[-4:]])
+    assert_agree(run_engine(program, imported, frames, SKIPS), [map.numpy() for map in maps[-4:]])
 
 
 @pytest.fixture(scope="module")
 def stirred(imported):
-    """A new model has gains of zero and idle norms, and would hide a mistake behind them."""
-    tensors, metadata = weight_files.read(imported)
-    random = np.random.default_rng(0)
-    for name, value in tensors.items():
-        if name.startswith("trunk."):
-            continue
-        if name.endswith(".gain"):
-            value += random.normal(0, 4, value.shape)  # GPM's gates shrink what they pass
-        elif name.endswith((".affine", ".moments", ".bias")):
-            value += random.uniform(-0.5, 0.5, value.shape)
-        elif ".gpm.embed." in name:
-            value *= 30  # or the depth prior drowns in the features
-        elif ".gpm." in name:
-            value *= 3
-    return weight_files.write(imported.with_name("stirred.safetensors"), tensors, metadata)
+    return stir(imported)
 
 
 @pytest.fixture(scope="module")
@@ -102,11 +60,9 @@ def test_the_export_is_valid_onnx(exported):
 
 
 @pytest.mark.parametrize("batch", [1, 3])
-def test_the_export_agrees_with_onnx_runtime(stirred, exported, frames, run_engine, batch):
-    names = ["logits", "depth"]
-    session = onnxruntime.InferenceSession(exported, providers=["CPUExecutionProvider"])
-    theirs = session.run(names, {"image": unit_floats(frames[:batch])})
-    assert_agree(run_engine(stirred, frames[:batch], names), theirs)
+def test_the_export_agrees_with_onnx_runtime(program, stirred, exported, frames, batch):
+    names, images = ["logits", "depth"], frames[:batch]
+    assert_agree(run_engine(program, stirred, images, names), run_onnx(exported, images, names))
 
 
 def test_the_export_has_the_promised_interface(stirred, exported):
@@ -124,6 +80,45 @@ def test_export_cannot_replace_a_weight_file(polypd, stirred):
     before = stirred.read_bytes()
     assert "must end in .onnx" in polypd("export", stirred, "--out", stirred, code=2).stderr
     assert stirred.read_bytes() == before
+
+
+@pytest.fixture(scope="module")
+def on_dinov2(polypd, tmp_path_factory):
+    """Gives an architecture on the published trunk, for a grid of 6 x 6 patches."""
+
+    @functools.cache
+    def make(arch):
+        path = tmp_path_factory.mktemp(arch) / "imported.safetensors"
+        polypd(
+            "import", hf_hub_download(DINOV2, "model.safetensors"), "--arch", arch, "--out", path
+        )
+        return stir(path, input_size="84")
+
+    return make
+
+
+def test_the_imported_dinov2_agrees_with_transformers(program, rendered, on_dinov2):
+    from transformers import Dinov2Backbone
+
+    model = on_dinov2("polyp")
+    images = read_frames(rendered, model)
+    trunk = Dinov2Backbone.from_pretrained(DINOV2, out_indices=[3, 6, 9, 12]).eval()
+    with torch.no_grad():
+        maps = trunk(torch.from_numpy(standardized(images))).feature_maps
+    assert_agree(run_engine(program, model, images, TAPS), [map.numpy() for map in maps])
+
+
+@pytest.mark.parametrize(
+    ("arch", "names"), [("polyp", ["logits", "depth"]), ("dinov2-dpt", ["depth"])]
+)
+def test_exports_on_dinov2_agree_with_onnx_runtime(
+    program, polypd, rendered, on_dinov2, arch, names
+):
+    model = on_dinov2(arch)
+    path, images = model.with_suffix(".onnx"), read_frames(rendered, model)
+    polypd("export", model, "--out", path)
+    onnx.checker.check_model(path, full_check=True)
+    assert_agree(run_engine(program, model, images, names), run_onnx(path, images, names))
 
 
 def read_maps(folder, count, side):

@@ -8,10 +8,11 @@
  *     dx = (g - sum(g) / pixels - z sum(g z) / pixels) scale / sqrt(variance + epsilon)
  *
  * So the way back is two passes over x and g. Both work out the ReLU's state again from x, which is
- * cheaper than reading y. For inference the op is folded away, so it has no ONNX form. */
+ * cheaper than reading y. For inference, one that follows a convolution is folded into it. */
 #include <assert.h>
 #include <math.h>
 
+#include "inference/onnx/onnx.h"
 #include "inference/ops/ops.h"
 
 ChannelNorm channel_norm(const float *affine, const float *moments, int channels, int channel)
@@ -78,8 +79,22 @@ static void forward_gradient(Node *node, Node *dy, Node *dx[])
     dx[0] = graph_add(node->graph, gradient, sizeof(BatchNorm));
 }
 
-const Op batch_norm_op = {"batch_norm", same_shape, forward_reference, forward_gradient,
-                          .pointwise = true};
+static OnnxValue forward_onnx(Onnx *onnx, const Node *node)
+{
+    int channels = node->shape.c;
+    const float *affine = node->inputs[1]->values, *moments = node->inputs[2]->values;
+    OnnxValue x = onnx_input(onnx, node, 0);
+    OnnxValue scale = onnx_floats(onnx, INTEGERS(channels), affine);
+    OnnxValue shift = onnx_floats(onnx, INTEGERS(channels), affine + channels);
+    OnnxValue mean = onnx_floats(onnx, INTEGERS(channels), moments);
+    OnnxValue variance = onnx_floats(onnx, INTEGERS(channels), moments + channels);
+    OnnxValue y = ONNX(onnx, "BatchNormalization", x, scale, shift, mean, variance);
+    onnx_set_float(onnx, "epsilon", BATCH_NORM_EPSILON);
+    return ((const BatchNorm *)node->parameters)->relu ? ONNX(onnx, "Relu", y) : y;
+}
+
+const Op batch_norm_op = {"batch_norm",     same_shape,           forward_reference,
+                          forward_gradient, .onnx = forward_onnx, .pointwise = true};
 
 Node *op_batch_norm(Node *x, Node *affine, Node *moments, bool relu)
 {

@@ -105,12 +105,28 @@ static void join_gradient(Node *node, Node *dy, Node *dx[])
     }
 }
 
+/* A constant part, such as a class token, is for one frame, and the file is for any number. */
+static OnnxValue part_onnx(Onnx *onnx, const Node *node, int k)
+{
+    OnnxValue part = onnx_input(onnx, node, k);
+    if (node->inputs[k]->op != &constant_op)
+        return part;
+    int varying = 0;
+    while (node->inputs[varying]->op == &constant_op)
+        varying++;
+    OnnxValue frames = ONNX(onnx, "Shape", onnx_input(onnx, node, varying));
+    onnx_set_integer(onnx, "end", 1);
+    OnnxValue shape = ONNX(onnx, "Concat", frames, onnx_integers(onnx, INTEGERS(1, 1, 1)));
+    onnx_set_integer(onnx, "axis", 0);
+    return ONNX(onnx, "Expand", part, shape);
+}
+
 static OnnxValue join_onnx(Onnx *onnx, const Node *node)
 {
     int64_t parts[MAX_JOINED];
     size_t count = 0;
     for (; count < MAX_JOINED && node->inputs[count]; count++)
-        parts[count] = onnx_input(onnx, node, (int)count);
+        parts[count] = part_onnx(onnx, node, (int)count);
     OnnxValue result = onnx_operator(onnx, "Concat", (Integers){parts, count});
     onnx_set_integer(onnx, "axis", axis_of(node) == JOIN_CHANNELS ? 1 : 3);
     return result;
