@@ -205,7 +205,7 @@ static char *decode(Bytes bytes)
     return g_regex_replace_literal(blank, valid, -1, 0, " ", 0, NULL);
 }
 
-bool recipe_amend(Bytes text, Recipe *recipe, Error *error)
+bool recipe_parse(Bytes text, Recipe *recipe, Error *error)
 {
     g_autofree char *decoded = decode(text);
     if (!*g_strchomp(decoded))
@@ -222,12 +222,6 @@ bool recipe_amend(Bytes text, Recipe *recipe, Error *error)
         return failure(error, ERROR_USAGE, "depth_places (%d) must be less than batch (%d)",
                        recipe->depth_places, recipe->batch);
     return true;
-}
-
-bool recipe_parse(Bytes text, Recipe *recipe, Error *error)
-{
-    *recipe = recipe_default();
-    return recipe_amend(text, recipe, error);
 }
 
 bool recipe_read(const char *path, Recipe *recipe, Error *error)

@@ -47,8 +47,5 @@ Recipe recipe_default_for(const Architecture *architecture);
 bool recipe_parse(Bytes text, Recipe *recipe, Error *error);
 bool recipe_read(const char *path, Recipe *recipe, Error *error);
 
-/* Keys that the text leaves out stay as they are. */
-bool recipe_amend(Bytes text, Recipe *recipe, Error *error);
-
 /* An object of the keys that can change the result. */
 json_t *recipe_to_json(const Recipe *recipe);

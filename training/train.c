@@ -311,11 +311,17 @@ static bool measure_bf16_cost(Trainer *trainer, Model *model, Error *error)
     return ok;
 }
 
+/* NULL without a model. */
+static json_t *provenance_of(const Model *model)
+{
+    return model && model->provenance ? json_loads(model->provenance, 0, NULL) : NULL;
+}
+
 /* It holds no times, so that a run made again gives the same file. */
 static char *describe_provenance(const Trainer *trainer)
 {
     const Tally *tally = &trainer->loop.tally;
-    const Model *start = trainer->request->start;
+    const TrainingRequest *request = trainer->request;
     json_t *validation = NULL;
     if (trainer->validation.count > 0)
         validation = json_pack("{sI sf si so}", "frames", (json_int_t)trainer->validation.count,
@@ -323,10 +329,11 @@ static char *describe_provenance(const Trainer *trainer)
                                json_real_or_null(tally->start_dice));
 
     json_auto_t *provenance = json_pack(
-        "{ss sO si sf so? so?}", "trainer", "polypd " POLYPD_VERSION, "run", trainer->run, "steps",
-        tally->steps, "last_epoch_loss",
+        "{ss sO si sf so? so? so* so*}", "trainer", "polypd " POLYPD_VERSION, "run", trainer->run,
+        "steps", tally->steps, "last_epoch_loss",
         tally->loss_sum / feeder_steps_per_epoch(trainer->loop.feeder), "validation", validation,
-        "start", start && start->provenance ? json_loads(start->provenance, 0, NULL) : NULL);
+        "start", provenance_of(request->start), "teacher", provenance_of(request->teacher),
+        "depth_model", provenance_of(request->depth_teacher));
     seen_frames_record(provenance, &trainer->corpus, &trainer->validation_corpus);
     return json_dumps(provenance, JSON_COMPACT);
 }
