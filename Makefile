@@ -127,6 +127,7 @@ $(BUILD)/%.o: %.c
 	$(call compile)
 
 $(BUILD)/api/openapi.o: api/openapi.yaml
+$(BUILD)/training/report/report.o: training/report/report.css
 
 $(LIBRARY): $(call objects,$(SOURCES)) $(foreach level,$(LEVELS),$(call kernels_at,$(level)))
 $(TEST_SUPPORT): $(call objects,$(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))) \

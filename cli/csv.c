@@ -54,7 +54,8 @@ static bool starts_with(const char *path, const char *header)
 bool csv_check_target(const char *path, const char *header, bool overwrite, Error *error)
 {
     if (file_kind(path) != FILE_OTHER)
-        return failure(error, ERROR_CONFLICT, "%s is named like a picture: name a .csv file", path);
+        return failure(error, ERROR_CONFLICT, "%s is named like a picture: name another file",
+                       path);
     struct stat status;
     if (lstat(path, &status) != 0)
         return errno == ENOENT || failure_errno(error, "cannot write %s", path);

@@ -15,7 +15,8 @@
 
 typedef struct {
     Words datasets;
-    const char *predictions, *per_image, *foreground;
+    const char *predictions, *per_image, *report, *foreground;
+    int worst;
     bool overwrite;
     FrameArguments frame;
     SharedOptions shared;
@@ -51,22 +52,6 @@ static bool find_predictions(const Results *results, TestSet *set, const char *f
         return false;
     set->predictions = predictions_find(&set->dataset, set->predictions_folder, problems, error);
     return set->predictions;
-}
-
-/* `kvasir/test` and `clinic/test` could not be told apart in a table, so they go by their paths. */
-static void name_sets_apart(const Arguments *arguments, Results *results)
-{
-    g_autofree bool *shares_name = xcalloc(results->count, sizeof(bool));
-    for (size_t i = 0; i < results->count; i++) {
-        for (size_t j = 0; j < i; j++) {
-            if (strcmp(results->sets[i].dataset.name, results->sets[j].dataset.name) == 0)
-                shares_name[i] = shares_name[j] = true;
-        }
-    }
-    for (size_t i = 0; i < results->count; i++) {
-        if (shares_name[i])
-            results->sets[i].dataset.name = arguments->datasets.items[i];
-    }
 }
 
 static bool open_sets(const Arguments *arguments, Results *results)
@@ -118,13 +103,19 @@ static bool check_scorable(const Results *results, const Segmenter *segmenter, E
     return true;
 }
 
-static void find_seen_frames(Results *results, int threads)
+static bool save_rows(const Results *results, const char *path, Buffer *csv, Error *error)
 {
-    if (!results->model)
-        return;
-    json_auto_t *provenance = json_loads(results->model->provenance, 0, NULL);
-    for (TestSet *set = results->sets; set < results->sets + results->count; set++)
-        set->overlap = overlap_find(&set->dataset, provenance, threads);
+    per_image_rows(results, csv);
+    return csv_save(path, csv, error);
+}
+
+static bool save_page(const Results *results, const Arguments *arguments, Error *error)
+{
+    Buffer page = {0};
+    bool ok = results_page(results, arguments->worst, &page, error) &&
+              csv_save(arguments->report, &page, error);
+    buffer_free(&page);
+    return ok;
 }
 
 static int score_and_report(const Arguments *arguments, const EvaluationOptions *options,
@@ -136,17 +127,18 @@ static int score_and_report(const Arguments *arguments, const EvaluationOptions 
     if (!ok)
         return EXIT_FAILED;
 
-    find_seen_frames(results, options->threads);
     results_log_warnings(results);
+    const Model *model = results->model;
+    json_auto_t *provenance = model ? json_loads(model->provenance, 0, NULL) : NULL;
+    test_sets_find_overlap(results->sets, results->count, provenance, options->threads);
     if (arguments->shared.json)
         report_json(results_json(results));
     else
         results_print(results);
-    if (!arguments->per_image)
-        return EXIT_DONE;
     Error error;
-    per_image_rows(results, csv);
-    return csv_save(arguments->per_image, csv, &error) ? EXIT_DONE : report_error(&error);
+    ok = (!arguments->per_image || save_rows(results, arguments->per_image, csv, &error)) &&
+         (!arguments->report || save_page(results, arguments, &error));
+    return ok ? EXIT_DONE : report_error(&error);
 }
 
 static int score_model(const Arguments *arguments, EvaluationOptions options, Results *results,
@@ -180,8 +172,13 @@ static bool check_arguments(const Arguments *arguments, const char *header, Fore
         return failure(error, ERROR_USAGE, "--predictions runs no model: omit --model and --crop");
     if (!foreground_parse(arguments->foreground, foreground, error))
         return failure_within(error, "--foreground");
-    return !arguments->per_image ||
-           csv_check_target(arguments->per_image, header, arguments->overwrite, error);
+    const char *rows = arguments->per_image, *report = arguments->report;
+    if (arguments->worst > 0 && !report)
+        return failure(error, ERROR_USAGE, "--worst puts frames in a report: give --report too");
+    if (rows && report && strcmp(rows, report) == 0)
+        return failure(error, ERROR_USAGE, "--per-image and --report name one file");
+    return (!rows || csv_check_target(rows, header, arguments->overwrite, error)) &&
+           (!report || csv_check_target(report, REPORT_SIGNATURE, arguments->overwrite, error));
 }
 
 static int evaluate(const Arguments *arguments, Results *results, Buffer *csv)
@@ -189,6 +186,7 @@ static int evaluate(const Arguments *arguments, Results *results, Buffer *csv)
     EvaluationOptions options = {
         .segment = segment_options(arguments->frame),
         .threads = arguments->shared.threads,
+        .keep_masks = arguments->worst > 0,
     };
     Error error;
     per_image_header(csv);
@@ -196,7 +194,7 @@ static int evaluate(const Arguments *arguments, Results *results, Buffer *csv)
         return report_error(&error);
     if (!open_sets(arguments, results))
         return EXIT_FAILED;
-    name_sets_apart(arguments, results);
+    test_sets_name_apart(results->sets, results->count, arguments->datasets.items);
     return arguments->predictions ? score_and_report(arguments, &options, results, csv)
                                   : score_model(arguments, options, results, csv);
 }
@@ -208,7 +206,9 @@ static int run(const Command *command, int argc, char **argv)
         {"predictions", "DIR", "score the maps in this folder instead of a model",
          .text = &arguments.predictions},
         {"per-image", "FILE.csv", "also write a row for each frame", .text = &arguments.per_image},
-        {"overwrite", NULL, "replace that file even if polypd did not write it",
+        {"report", "FILE.html", "also write a report", .text = &arguments.report},
+        WORST_OPTION(arguments.worst),
+        {"overwrite", NULL, "replace those files even if polypd did not write them",
          .flag = &arguments.overwrite},
         {"foreground", "VALUE", "the polyp's value or colour in the true masks (default: auto)",
          .text = &arguments.foreground},
@@ -222,12 +222,7 @@ static int run(const Command *command, int argc, char **argv)
     Buffer csv = {0};
     int code = evaluate(&arguments, &results, &csv);
 
-    for (size_t i = 0; i < count; i++) {
-        evaluation_free(&results.sets[i].evaluation);
-        overlap_free(&results.sets[i].overlap);
-        dataset_free(&results.sets[i].dataset);
-    }
-    free(results.sets);
+    test_sets_free(results.sets, count);
     free(arguments.datasets.items);
     buffer_free(&csv);
     return code;
@@ -235,7 +230,7 @@ static int run(const Command *command, int argc, char **argv)
 
 const Command evaluate_command = {
     .name = "evaluate",
-    .arguments = "DATASET... [--predictions DIR] [--per-image FILE.csv]",
+    .arguments = "DATASET... [--predictions DIR] [--per-image FILE.csv] [--report FILE.html]",
     .summary = "Score a model, or another tool's maps, on data sets",
     .min_operands = 1,
     .max_operands = SIZE_MAX,

@@ -3,11 +3,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/json.h"
 #include "base/log.h"
 #include "base/numbers.h"
 #include "cli/csv.h"
-#include "cli/json.h"
-#include "training/study/estimate.h"
 
 enum {
     WARNINGS_SHOWN = 5, /* for each data set */
@@ -54,12 +53,19 @@ static void mean_over_sets(const Results *results, Mean means[METRIC_COUNT])
     }
 }
 
+/* For a grid of one seed. The caller frees the array alone. */
+static Evaluation *list_evaluations(const TestSet *first, size_t count)
+{
+    Evaluation *evaluations = xcalloc(count, sizeof *evaluations);
+    for (size_t i = 0; i < count; i++)
+        evaluations[i] = first[i].evaluation;
+    return evaluations;
+}
+
 /* {"dice_interval", "by_size"} of the data sets from `first`, taken together. */
 static json_t *dice_details(const TestSet *first, size_t count)
 {
-    g_autofree Evaluation *evaluations = xcalloc(count, sizeof *evaluations);
-    for (size_t i = 0; i < count; i++)
-        evaluations[i] = first[i].evaluation;
+    g_autofree Evaluation *evaluations = list_evaluations(first, count);
     ScoreGrid grid = {evaluations, count, 1};
     json_auto_t *dice = estimate_metric(grid, METRIC_DICE);
     return json_pack("{sO so}", "dice_interval", json_object_get(dice, "interval"), "by_size",
@@ -79,7 +85,6 @@ void results_log_warnings(const Results *results)
             log_warning("%s: %zu more frames have warnings, which --per-image lists",
                         set->dataset.name, count - WARNINGS_SHOWN);
         }
-        overlap_warn(&set->overlap, set->dataset.name);
     }
 }
 
@@ -88,8 +93,7 @@ static int column_width(Metric metric)
     return max_int((int)strlen(metric_names[metric]), NARROWEST_COLUMN);
 }
 
-/* Control characters could steer the terminal. */
-static void print_name(const char *name, int width)
+void print_name(const char *name, int width)
 {
     g_autofree char *valid = g_utf8_make_valid(name, -1);
     for (const char *c = valid; *c; c++)
@@ -260,19 +264,33 @@ json_t *results_json(const Results *results)
                      results->threshold, "datasets", sets, "mean", mean);
 }
 
-void per_image_header(Buffer *csv)
+bool results_page(const Results *results, size_t worst, Buffer *page, Error *error)
+{
+    const Model *model = results->model;
+    g_autofree Evaluation *evaluations = list_evaluations(results->sets, results->count);
+    json_auto_t *facts = model ? model_facts(model) : NULL;
+    if (model)
+        json_object_set_new(facts, "version", json_string(model->version));
+    Contender scored = {
+        model ? model->name : "Predictions", {evaluations, results->count, 1}, facts};
+    Evidence evidence = {&scored, 1, results->sets, results->count, results->threshold};
+    json_auto_t *findings = findings_json(&evidence);
+    return report_write(page, &evidence, findings, worst, error);
+}
+
+void frame_columns(Buffer *csv)
 {
     buffer_printf(csv, "dataset,image,");
     for (Metric metric = 0; metric < METRIC_COUNT; metric++)
         buffer_printf(csv, "%s,", metric_names[metric]);
-    buffer_printf(csv, "tp,fp,fn,tn,both_empty,seen,mask_rule,warnings\n");
+    buffer_printf(csv, "tp,fp,fn,tn,both_empty,seen,");
 }
 
-static void per_image_row(const TestSet *set, size_t index, Buffer *csv)
+void frame_fields(const TestSet *set, const Evaluation *evaluation, size_t frame, Buffer *csv)
 {
-    const SampleScores *scores = &set->evaluation.samples[index];
+    const SampleScores *scores = &evaluation->samples[frame];
     csv_text(csv, set->dataset.name);
-    csv_text(csv, set->dataset.samples[index].name);
+    csv_text(csv, set->dataset.samples[frame].name);
     for (Metric metric = 0; metric < METRIC_COUNT; metric++)
         csv_number(csv, scores->metrics[metric]);
 
@@ -280,16 +298,23 @@ static void per_image_row(const TestSet *set, size_t index, Buffer *csv)
     const size_t counts[] = {pixels->tp, pixels->fp, pixels->fn, pixels->tn, pixels->both_empty};
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         csv_number(csv, scores->has_mask ? (double)counts[i] : NAN);
-    csv_text(csv, overlap_name(&set->overlap, index));
-    csv_text(csv, scores->rule);
-    csv_text(csv, scores->warnings);
-    csv_end_row(csv);
+    csv_text(csv, overlap_name(&set->overlap, frame));
+}
+
+void per_image_header(Buffer *csv)
+{
+    frame_columns(csv);
+    buffer_printf(csv, "mask_rule,warnings\n");
 }
 
 void per_image_rows(const Results *results, Buffer *csv)
 {
     for (const TestSet *set = results->sets; set < results->sets + results->count; set++) {
-        for (size_t i = 0; i < set->dataset.count; i++)
-            per_image_row(set, i, csv);
+        for (size_t i = 0; i < set->dataset.count; i++) {
+            frame_fields(set, &set->evaluation, i, csv);
+            csv_text(csv, set->evaluation.samples[i].rule);
+            csv_text(csv, set->evaluation.samples[i].warnings);
+            csv_end_row(csv);
+        }
     }
 }

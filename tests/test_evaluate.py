@@ -9,6 +9,7 @@ import pictures
 import pytest
 from pictures import BLACK, GREEN, RED, disc, encode, paint, write
 from PIL import Image
+from report_page import Page
 from scipy import ndimage, stats
 
 SHAPE = disc()
@@ -433,3 +434,48 @@ def test_data_sets_of_one_name_go_by_their_paths(polypd, study):
 def test_a_folder_of_data_sets_is_told_from_one(polypd, study):
     study.add(dataset="all/CVC-300")
     assert "as in all/CVC-300" in polypd("evaluate", "all", cwd=study.folder, code=1).stderr
+
+
+def test_a_report_has_the_figures_and_needs_nothing_else(study):
+    study.add(name="patient-7").add(prediction=encode(paint(np.roll(SHAPE, 5))), name="patient-8")
+    path = study.folder / "out" / "report.html"
+    means = study.means("--report", path)
+    page = Page(path)
+    interval = "{:.3f} to {:.3f}".format(*means["dice_interval"])
+    assert [f"{means['dice']:.3f}", interval] == page.row("set")[1]
+    assert page.row("set")[6][0] == f"{means['hd95']:.1f}"
+    assert page.links == [] and "patient" not in page.source
+
+
+def test_the_worst_frames_are_shown_on_request_and_names_stay_text(study):
+    hostile = os.fsdecode(b"<script>'\"&\xff")
+    study.add(name="good", dataset=hostile)
+    study.add(prediction=encode(paint(SECOND)), name=hostile, dataset=hostile)
+    study.run("--report", study.folder / "report.html", "--worst", 1)
+    page = Page(study.folder / "report.html")
+    assert "<script>'\"&\ufffd" in page.texts and "Dice 0.00" in page.texts
+    assert "good" not in page.texts
+    (picture,) = page.pictures()
+    assert picture.shape == (180, 240, 3)
+    assert page.outline("predicted") == pytest.approx(box_of(SECOND, 480 / 64), abs=4)
+    assert page.outline("truth") == pytest.approx(box_of(SHAPE, 480 / 64), abs=4)
+
+
+def box_of(mask, scale):
+    rows, columns = np.nonzero(mask)
+    return [scale * edge for edge in (columns.min(), rows.min(), columns.max() + 1, rows.max() + 1)]
+
+
+def test_a_report_on_depth_alone_has_no_dice(study):
+    study.add(grey_png([[10, 20, 30]]), grey_png([[1, 2, 3]]), part="depth")
+    study.run("--report", study.folder / "report.html", "--worst", 1)
+    page = Page(study.folder / "report.html")
+    assert "AbsRel" in page.texts and "Dice" not in page.texts
+
+
+def test_a_report_replaces_only_a_report(study):
+    study.add().run("--report", study.folder / "report.html")
+    study.run("--report", study.folder / "report.html")
+    notes = write(study.folder / "notes.html", b"<!doctype html>\n<p>Mine")
+    assert "--overwrite" in study.refusal("--report", notes)
+    assert notes.read_bytes().endswith(b"Mine")
