@@ -263,17 +263,12 @@ static bool prepare_loop(Trainer *trainer, Error *error)
         .device = &trainer->device,
         .observer = trainer->observer,
         .model = request->start ? request->start : trainer->fresh,
-        .feeder = feeder_create(trainer->corpus.examples, trainer->held_out, trainer->corpus.count,
-                                recipe, request->seed, request->device.threads),
         .validation = &trainer->validation,
         .checkpoint_path = trainer->checkpoint_path,
         .run = trainer->run,
         .problems = trainer->problems,
         .tally = {.start_dice = NAN, .best_dice = NAN},
     };
-    if ((double)feeder_steps_per_epoch(loop->feeder) * recipe->epochs > MAX_STEPS)
-        return failure(error, ERROR_TOO_LARGE, "%d epochs are more than the limit of %d steps",
-                       recipe->epochs, MAX_STEPS);
 
     /* The start is scored as its users know it: at its own input size. */
     bool score_start =
@@ -283,8 +278,15 @@ static bool prepare_loop(Trainer *trainer, Error *error)
                           &loop->tally.start_dice, loop->problems, error))
         return false;
 
+    /* The feeder sorts frames by their labels, and so comes after the teacher. */
     if (!teach(trainer, loop->model, error))
         return false;
+    loop->feeder = feeder_create(trainer->corpus.examples, trainer->held_out, trainer->corpus.count,
+                                 recipe, request->seed, request->device.threads);
+    if ((double)feeder_steps_per_epoch(loop->feeder) * recipe->epochs > MAX_STEPS)
+        return failure(error, ERROR_TOO_LARGE, "%d epochs are more than the limit of %d steps",
+                       recipe->epochs, MAX_STEPS);
+
     loop->model->input_size = recipe->input_size;
     if (request->architecture->promptable && recipe->prompt_weight > 0)
         model_add_prompts(loop->model, request->seed);
