@@ -1,73 +1,13 @@
-/* COCO counts down the columns, whereas runs lie along the rows. A column changes between
- * background and foreground wherever a row differs from the one above it, so comparing neighbouring
- * rows finds every change without visiting a pixel. */
+/* COCO counts down the columns, background first. */
 #include "imaging/coco_rle.h"
-
-#include <limits.h>
 
 #include "base/buffer.h"
 #include "base/memory.h"
-#include "base/numbers.h"
+#include "imaging/changes.h"
 
-/* Places in column order: x * height + y. */
-typedef struct {
-    int64_t *places;
-    size_t count;
-} Changes;
-
-/* The starts and ends of one row's runs, in order. */
-typedef struct {
-    const Run *runs;
-    size_t next, count;
-} Edges;
-
-static Edges edges_of_row(const Mask *mask, const size_t *rows, int y)
-{
-    if (y < 0 || y >= mask->size.height)
-        return (Edges){mask->runs};
-    return (Edges){mask->runs, 2 * rows[y], 2 * rows[y + 1]};
-}
-
-static int peek(const Edges *edges)
-{
-    if (edges->next == edges->count)
-        return INT_MAX;
-    Run run = edges->runs[edges->next / 2];
-    return edges->next % 2 ? run.end : run.start;
-}
-
-static int take_leftmost(Edges *a, Edges *b)
-{
-    Edges *from = peek(a) <= peek(b) ? a : b;
-    int x = peek(from);
-    from->next++;
-    return x;
-}
-
-static int compare_places(const void *a, const void *b)
-{
-    int64_t first = *(const int64_t *)a, second = *(const int64_t *)b;
-    return (first > second) - (first < second);
-}
-
-static Changes find_changes(const Mask *mask)
-{
-    Changes changes = {0};
-    size_t *rows = mask_index_rows(mask);
-    for (int y = 0; y <= mask->size.height; y++) {
-        /* Taken together, the edges of two rows pair up around the stretches where they differ. */
-        Edges above = edges_of_row(mask, rows, y - 1), below = edges_of_row(mask, rows, y);
-        while (min_int(peek(&above), peek(&below)) < INT_MAX) {
-            int start = take_leftmost(&above, &below), end = take_leftmost(&above, &below);
-            for (int x = start; x < end; x++)
-                APPEND(changes.places, changes.count) = (int64_t)x * mask->size.height + y;
-        }
-    }
-    free(rows);
-    if (changes.count > 0)
-        qsort(changes.places, changes.count, sizeof *changes.places, compare_places);
-    return changes;
-}
+enum {
+    MAX_NUMBER_BITS = 35 /* any count of 32 bits, and a sign */
+};
 
 /* Five bits to a character, lowest first and signed; the sixth says that more follow. */
 static void append_number(Buffer *text, int64_t number)
@@ -99,7 +39,7 @@ static void write_length_up_to(Writer *writer, int64_t place)
 
 char *coco_rle_encode(const Mask *mask)
 {
-    Changes changes = find_changes(mask);
+    Changes changes = changes_down_columns(mask, SIZE_MAX);
     int64_t end = (int64_t)size_pixels(mask->size);
     Writer writer = {0};
     for (size_t i = 0; i < changes.count && changes.places[i] < end; i++) {
@@ -112,4 +52,47 @@ char *coco_rle_encode(const Mask *mask)
     free(changes.places);
     buffer_append(&writer.text, "", 1);
     return (char *)writer.text.data;
+}
+
+bool coco_counts_decode(const int64_t *counts, size_t count, Size size, Mask *mask, Error *error)
+{
+    Changes changes;
+    bool ok = changes_from_lengths(counts, count, size_pixels(size), &changes, error) &&
+              mask_from_column_changes(size, &changes, mask, error);
+    free(changes.places);
+    return ok;
+}
+
+static bool take_number(const char **text, int64_t *number)
+{
+    *number = 0;
+    for (int shift = 0; shift < MAX_NUMBER_BITS; shift += 5) {
+        int bits = **text - '0';
+        if (bits < 0 || bits > 0x3f)
+            return false;
+        ++*text;
+        *number |= (int64_t)(bits & 0x1f) << shift;
+        if (!(bits & 0x20)) {
+            *number -= (int64_t)(bits & 0x10) << (shift + 1);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool coco_rle_decode(const char *text, Size size, Mask *mask, Error *error)
+{
+    int64_t *counts = NULL, number;
+    size_t count = 0;
+    bool ok = true;
+    for (const char *next = text; ok && *next;) {
+        ok = take_number(&next, &number) ||
+             failure(error, ERROR_INVALID, "the counts are damaged at character %td", next - text);
+        if (count > 2)
+            number += counts[count - 2];
+        APPEND(counts, count) = number;
+    }
+    ok = ok && coco_counts_decode(counts, count, size, mask, error);
+    free(counts);
+    return ok;
 }

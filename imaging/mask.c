@@ -79,6 +79,28 @@ Mask mask_intersection(const Mask *a, const Mask *b)
     return shared;
 }
 
+static int compare_runs(const void *left, const void *right)
+{
+    const Run *a = left, *b = right;
+    return run_comes_before(*b, *a) - run_comes_before(*a, *b);
+}
+
+Mask mask_union(Size size, const Mask *parts, size_t count)
+{
+    Mask pile = {size}, all = {size};
+    for (size_t i = 0; i < count; i++) {
+        assert(size_equal(parts[i].size, size));
+        for (size_t j = 0; j < parts[i].count; j++)
+            APPEND(pile.runs, pile.count) = parts[i].runs[j];
+    }
+    if (count > 1 && pile.count > 1)
+        qsort(pile.runs, pile.count, sizeof *pile.runs, compare_runs);
+    for (size_t i = 0; i < pile.count; i++)
+        mask_add_run(&all, pile.runs[i].y, pile.runs[i].start, pile.runs[i].end);
+    mask_free(&pile);
+    return all;
+}
+
 size_t mask_area(const Mask *mask)
 {
     size_t area = 0;

@@ -48,6 +48,9 @@ void mask_free(Mask *mask);
 /* Of two masks of one size. */
 Mask mask_intersection(const Mask *a, const Mask *b);
 
+/* Of any number of masks of that size. */
+Mask mask_union(Size size, const Mask *parts, size_t count);
+
 size_t mask_area(const Mask *mask);
 Rect mask_box(const Mask *mask); /* all zeros for an empty mask */
 
