@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/csv.h"
+#include "cli/dataset_options.h"
 #include "cli/evaluate_report.h"
 #include "cli/progress.h"
 #include "cli/segment_options.h"
@@ -18,6 +19,7 @@ typedef struct {
     const char *predictions, *per_image, *report, *foreground;
     int worst;
     bool overwrite;
+    DatasetOptions reading;
     FrameArguments frame;
     SharedOptions shared;
 } Arguments;
@@ -61,10 +63,12 @@ static bool open_sets(const Arguments *arguments, Results *results)
         TestSet *set = &results->sets[i];
         Problems problems = {0};
         Error error;
-        if (!dataset_open(&set->dataset, arguments->datasets.items[i], &problems, &error) ||
+        if (!dataset_open(&set->dataset, arguments->datasets.items[i], &arguments->reading,
+                          &problems, &error) ||
             (arguments->predictions &&
              !find_predictions(results, set, arguments->predictions, &problems, &error)))
             ok = report_failure(&problems, &error);
+        dataset_log_warnings(&set->dataset);
     }
     return ok;
 }
@@ -212,6 +216,7 @@ static int run(const Command *command, int argc, char **argv)
          .flag = &arguments.overwrite},
         {"foreground", "VALUE", "the polyp's value or colour in the true masks (default: auto)",
          .text = &arguments.foreground},
+        DATASET_OPTIONS(arguments.reading),
         FRAME_OPTIONS(arguments.frame),
         {0},
     };

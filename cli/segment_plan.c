@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "cli/segment_output.h"
+#include "datasets/layout.h"
 
 /* To be freed; NULL if there is no such file. */
 static char *identity_of(const char *path)
@@ -47,7 +48,7 @@ static char *resolve(const char *path)
 static void find_frames(Worklist *list, const char *input)
 {
     if (is_directory(input))
-        files_find(&list->frames, input, &list->arena, &list->unusable);
+        frames_find(&list->frames, input, &list->arena, &list->unusable);
     else if (!file_exists(input))
         problems_add(&list->unusable, "cannot open %s: %s", input, strerror(errno));
     else

@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "cli/commands.h"
+#include "cli/dataset_options.h"
 #include "cli/progress.h"
 #include "models/catalog.h"
 #include "training/train.h"
@@ -12,6 +13,7 @@
 typedef struct {
     const char *arch, *out, *recipe, *from, *teacher, *depth_model, *foreground;
     Words data, val;
+    DatasetOptions reading;
     int epochs; /* 0 for the recipe's */
     uint64_t seed;
     SharedOptions shared;
@@ -180,8 +182,12 @@ static bool open_datasets(const Arguments *arguments, Dataset *datasets, Problem
     bool ok = true;
     for (size_t i = 0; i < data->count + val->count; i++) {
         const char *path = i < data->count ? data->items[i] : val->items[0];
+        DatasetOptions reading = arguments->reading;
+        reading.unlabelled = i < data->count && (arguments->teacher || arguments->depth_model);
         Error latest;
-        if (dataset_open(&datasets[i], path, problems, &latest))
+        bool opened = dataset_open(&datasets[i], path, &reading, problems, &latest);
+        dataset_log_warnings(&datasets[i]);
+        if (opened)
             continue;
         if (!ok)
             problems_add(problems, "%s", error->message);
@@ -251,6 +257,7 @@ static int run_train(const Command *command, int argc, char **argv)
          .seed = &arguments.seed},
         {"foreground", "VALUE|COLOUR", "which pixels of the masks are polyp",
          .text = &arguments.foreground},
+        DATASET_OPTIONS(arguments.reading),
         {0},
     };
     options_parse(command, argc, argv, options, &arguments.shared, NULL);

@@ -1,51 +1,25 @@
-/* A data set that is a folder: one subfolder of frames, and one each of masks and depth maps. */
+/* Folders of masks come before an export that lies beside them, which often has only boxes. */
 #include "datasets/dataset.h"
 
 #include <glib.h>
 #include <string.h>
 
 #include "base/file.h"
+#include "base/log.h"
+#include "datasets/exports/reader.h"
+#include "datasets/layout.h"
+#include "datasets/manifest.h"
 #include "datasets/pairing.h"
-
-typedef enum {
-    PART_IMAGES,
-    PART_MASKS,
-    PART_DEPTH,
-    PART_COUNT,
-} Part;
-
-/* In small letters, without spaces or punctuation, and without the "s" of a plural. */
-static const struct {
-    const char *noun;
-    const char *const folder_names[8];
-} parts[PART_COUNT] = {
-    [PART_IMAGES] = {"frames", {"image", "img", "original", "frame", "rgb"}},
-    [PART_MASKS] = {"masks", {"mask", "groundtruth", "gt", "label", "annotation", "segmentation"}},
-    [PART_DEPTH] = {"depth maps", {"depth", "depthmap"}},
-};
 
 typedef struct {
     const char *folder; /* NULL if the data set lacks this part */
     FileList list;
 } Found;
 
-static bool folder_holds(const char *folder, Part part)
-{
-    g_autofree char *name = g_ascii_strdown(path_name(folder), -1);
-    char *end = name;
-    for (const char *c = name; *c; c++) {
-        if (!strchr(" _-", *c))
-            *end++ = *c;
-    }
-    if (end > name && end[-1] == 's')
-        end--;
-    *end = '\0';
-    return g_strv_contains(parts[part].folder_names, name);
-}
-
 /* A folder without pictures does not count: `labels/` often holds text. */
 static Found find_part(const char **folders, Part part, Arena *arena, Problems *problems)
 {
+    static const char *const nouns[PART_COUNT] = {"frames", "masks", "depth maps"};
     Found found = {0};
     for (; *folders; folders++) {
         FileList list = {0};
@@ -57,12 +31,20 @@ static Found find_part(const char **folders, Part part, Arena *arena, Problems *
         }
         if (list.count > 0) {
             problems_add(problems, "both %s and %s could hold the %s", found.folder, *folders,
-                         parts[part].noun);
+                         nouns[part]);
         }
         files_free(&list);
     }
     files_sort(&found.list);
     return found;
+}
+
+static const char **pair_part(const FileList *frames, const Found *found,
+                              const Companion *companion, Problems *problems)
+{
+    if (!found->folder)
+        return xcalloc(frames->count, sizeof(char *));
+    return pair_files(frames, &found->list, companion, EXTRAS_ARE_PROBLEMS, problems);
 }
 
 static void check_names_differ(const FileList *frames, Problems *problems)
@@ -74,14 +56,6 @@ static void check_names_differ(const FileList *frames, Problems *problems)
     }
 }
 
-static const char **pair_part(const FileList *frames, const Found *found,
-                              const Companion *companion, Problems *problems)
-{
-    if (!found->folder)
-        return xcalloc(frames->count, sizeof(char *));
-    return pair_files(frames, &found->list, companion, EXTRAS_ARE_PROBLEMS, problems);
-}
-
 static void make_samples(Dataset *dataset, const Found found[PART_COUNT], Problems *problems)
 {
     const FileList *frames = &found[PART_IMAGES].list;
@@ -89,6 +63,7 @@ static void make_samples(Dataset *dataset, const Found found[PART_COUNT], Proble
     const char **masks = pair_part(frames, &found[PART_MASKS], &TRUE_MASK, problems);
     const char **depths = pair_part(frames, &found[PART_DEPTH], &TRUE_DEPTH, problems);
 
+    dataset->format = "folder";
     dataset->has_masks = found[PART_MASKS].folder;
     dataset->has_depth = found[PART_DEPTH].folder;
     dataset->count = frames->count;
@@ -101,69 +76,117 @@ static void make_samples(Dataset *dataset, const Found found[PART_COUNT], Proble
     free(depths);
 }
 
-/* The first of the folders that has one for frames in it, or NULL. */
+/* The first of the folders that is a data set itself, or NULL. */
 static const char *find_inner_dataset(const char **folders, Arena *arena)
 {
     for (; *folders; folders++) {
-        const char **inner = subfolders_of(*folders, arena, &(Error){0});
-        for (; inner && *inner; inner++) {
-            if (folder_holds(*inner, PART_IMAGES))
-                return *folders;
-        }
+        if (subfolder_for(*folders, PART_IMAGES, arena) || *exports_in(*folders, arena))
+            return *folders;
     }
     return NULL;
 }
 
-static bool check_parts(const char *path, const char **folders, const Found found[PART_COUNT],
-                        Arena *arena, Error *error)
+static void find_loose_frames(Found *found, const char *path, Arena *arena, Problems *problems)
 {
-    const char *inner = found[PART_IMAGES].folder ? NULL : find_inner_dataset(folders, arena);
+    files_find(&found->list, path, arena, problems);
+    files_sort(&found->list);
+    found->folder = found->list.count > 0 ? path : NULL;
+}
+
+static bool open_parts(Dataset *dataset, const char *path, const char **folders,
+                       Found found[PART_COUNT], bool unlabelled, Problems *problems, Error *error)
+{
+    Found *frames = &found[PART_IMAGES];
+    *frames = find_part(folders, PART_IMAGES, &dataset->arena, problems);
+    const char *inner = frames->folder ? NULL : find_inner_dataset(folders, &dataset->arena);
     if (inner)
         return failure(error, ERROR_INVALID,
                        "%s is not a data set, but holds some: name each, as in %s", path, inner);
-    if (!found[PART_IMAGES].folder) {
-        return failure(
-            error, ERROR_INVALID,
-            "%s is not a data set: it needs pictures in images/, beside masks/ or depth/", path);
+
+    bool has_labels = found[PART_MASKS].folder || found[PART_DEPTH].folder;
+    if (!frames->folder && !has_labels && unlabelled)
+        find_loose_frames(frames, path, &dataset->arena, problems);
+    if (!frames->folder) {
+        return failure(error, ERROR_INVALID,
+                       "%s is not a data set: it needs pictures in images/, beside masks/ or "
+                       "depth/, or an export of Label Studio, CVAT or COCO",
+                       path);
     }
-    if (!found[PART_MASKS].folder && !found[PART_DEPTH].folder) {
+    if (!has_labels && !unlabelled) {
         return failure(error, ERROR_INVALID,
                        "%s is not a data set: it has frames, but no pictures in masks/ or depth/",
                        path);
     }
+    if (!has_labels)
+        warnings_add(&dataset->warnings, "it has frames alone, without masks or depth maps");
+    make_samples(dataset, found, problems);
     return true;
 }
 
-bool dataset_open(Dataset *dataset, const char *path, Problems *problems, Error *error)
+static bool open_folder(Dataset *dataset, const char *path, const DatasetOptions *options,
+                        Problems *problems, Error *error)
 {
-    *dataset = (Dataset){0};
     Arena *arena = &dataset->arena;
-    dataset->name = path_name(arena_adopt(arena, g_canonicalize_filename(path, NULL)));
-    if (file_exists(path) && !is_directory(path)) {
-        return failure(error, ERROR_UNSUPPORTED,
-                       "%s is a file: a data set is a folder with images/, and masks/ or depth/",
-                       path);
-    }
     const char **folders = subfolders_of(path, arena, error);
     if (!folders)
         return false;
+    Found found[PART_COUNT] = {[PART_MASKS] = find_part(folders, PART_MASKS, arena, problems)};
+    const char **exports = found[PART_MASKS].folder ? NULL : exports_in(path, arena);
+    if (exports && exports[0] && exports[1])
+        return failure(error, ERROR_INVALID, "both %s and %s are exports: give each by itself",
+                       exports[0], exports[1]);
+    if (exports && exports[0])
+        return export_open(dataset, exports[0], path, options, problems, error);
 
-    size_t earlier = problems->count;
-    Found found[PART_COUNT];
-    for (Part part = 0; part < PART_COUNT; part++)
-        found[part] = find_part(folders, part, arena, problems);
-    bool ok = check_parts(path, folders, found, arena, error);
-    if (ok)
-        make_samples(dataset, found, problems);
+    found[PART_DEPTH] = find_part(folders, PART_DEPTH, arena, problems);
+    bool ok = open_parts(dataset, path, folders, found, options->unlabelled, problems, error);
     for (Part part = 0; part < PART_COUNT; part++)
         files_free(&found[part].list);
+    return ok;
+}
 
+/* What was chosen when the folder was uploaded holds wherever the caller chooses nothing. */
+static bool open_as_uploaded(Dataset *dataset, const char *path, DatasetOptions options,
+                             Problems *problems, Error *error)
+{
+    Choices choices;
+    Foreground foreground = {0};
+    if (!manifest_read_choices(path, &choices, &dataset->arena, error) ||
+        (choices.foreground && !foreground_parse(choices.foreground, &foreground, error)))
+        return false;
+    if (!options.labels)
+        options.labels = choices.labels;
+    bool ok = open_folder(dataset, path, &options, problems, error);
+    for (size_t i = 0; i < dataset->count; i++)
+        dataset->samples[i].foreground = foreground;
+    return ok;
+}
+
+bool dataset_open(Dataset *dataset, const char *path, const DatasetOptions *options,
+                  Problems *problems, Error *error)
+{
+    *dataset = (Dataset){0};
+    bool is_file = file_exists(path) && !is_directory(path);
+    char *whole_path = arena_adopt(&dataset->arena, g_canonicalize_filename(path, NULL));
+    if (is_file)
+        *(char *)path_extension(whole_path) = '\0';
+    dataset->name = path_name(whole_path);
+
+    size_t earlier = problems->count;
+    bool ok = is_file ? export_open(dataset, path, NULL, options, problems, error)
+                      : open_as_uploaded(dataset, path, *options, problems, error);
     size_t count = problems->count - earlier;
     if (ok && count > 0) {
         return failure(error, ERROR_INVALID, "the data set %s has %zu problem%s", path, count,
                        count == 1 ? "" : "s");
     }
     return ok;
+}
+
+void dataset_log_warnings(const Dataset *dataset)
+{
+    for (int i = 0; i < dataset->warnings.count; i++)
+        log_warning("%s: %s", dataset->name, dataset->warnings.messages[i]);
 }
 
 void dataset_free(Dataset *dataset)

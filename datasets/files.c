@@ -52,7 +52,7 @@ static int is_visible(const struct dirent *entry)
     return entry->d_name[0] != '.' && !is_among(entry->d_name, LITTER);
 }
 
-const char **subfolders_of(const char *folder, Arena *arena, Error *error)
+const char **entries_of(const char *folder, Arena *arena, Error *error)
 {
     struct dirent **entries;
     int count = scandir(folder, &entries, is_visible, versionsort);
@@ -60,14 +60,25 @@ const char **subfolders_of(const char *folder, Arena *arena, Error *error)
         error_set_errno(error, "cannot open the folder %s", folder);
         return NULL;
     }
-    const char **paths = arena_alloc(arena, (count + 1) * sizeof *paths), **next = paths;
+    const char **paths = arena_alloc(arena, (count + 1) * sizeof *paths);
     for (int i = 0; i < count; i++) {
-        const char *path = path_join(arena, folder, entries[i]->d_name);
-        if (is_directory(path))
-            *next++ = path;
+        paths[i] = path_join(arena, folder, entries[i]->d_name);
         free(entries[i]);
     }
     free(entries);
+    return paths;
+}
+
+const char **subfolders_of(const char *folder, Arena *arena, Error *error)
+{
+    const char **paths = entries_of(folder, arena, error), **kept = paths;
+    if (!paths)
+        return NULL;
+    for (const char **path = paths; *path; path++) {
+        if (is_directory(*path))
+            *kept++ = *path;
+    }
+    *kept = NULL;
     return paths;
 }
 
@@ -157,16 +168,23 @@ static void visit_folder(Search *search, const char *folder)
     free(entries);
 }
 
-void files_find(FileList *list, const char *folder, Arena *arena, Problems *problems)
+void files_find_except(FileList *list, const char *folder, FolderTest *is_unwanted, Arena *arena,
+                       Problems *problems)
 {
     g_autofree char *root = g_build_filename(folder, "/", NULL);
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     Search search = {list, arena, problems, strlen(root), G_QUEUE_INIT, seen};
     for (const char *next = folder; next; next = g_queue_pop_head(&search.waiting)) {
-        if (is_first_visit(&search, next))
+        bool wanted = next == folder || !is_unwanted || !is_unwanted(next, arena);
+        if (wanted && is_first_visit(&search, next))
             visit_folder(&search, next);
     }
     free(search.real_root);
+}
+
+void files_find(FileList *list, const char *folder, Arena *arena, Problems *problems)
+{
+    files_find_except(list, folder, NULL, arena, problems);
 }
 
 static int compare_files(const void *left, const void *right)

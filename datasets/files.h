@@ -33,6 +33,11 @@ typedef struct {
  * twice. What looks like a frame but cannot be used goes to `problems`, as do closed folders. */
 void files_find(FileList *list, const char *folder, Arena *arena, Problems *problems);
 
+/* The same, without the subfolders that a test picks out. */
+typedef bool FolderTest(const char *folder, Arena *arena);
+void files_find_except(FileList *list, const char *folder, FolderTest *is_unwanted, Arena *arena,
+                       Problems *problems);
+
 /* Adds one file as if its own folder had been searched, though it need not have an extension. */
 void files_add(FileList *list, const char *path, Arena *arena, Problems *problems);
 
@@ -41,7 +46,9 @@ void files_sort(FileList *list);
 
 void files_free(FileList *list);
 
-/* The folders directly within `folder`, sorted, without hidden ones. Ends in NULL. */
+/* What is directly within `folder`, or only its folders: sorted, without hidden ones or litter, and
+ * ending in NULL. */
+const char **entries_of(const char *folder, Arena *arena, Error *error);
 const char **subfolders_of(const char *folder, Arena *arena, Error *error);
 
 /* One spelling for names that differ only in letter case, or in how their accents are encoded, as

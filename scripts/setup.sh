@@ -52,6 +52,7 @@ missing_for_build() {
     need libsodium-dev has_library libsodium
     need libdeflate-dev has_library libdeflate
     need libyaml-dev has_library yaml-0.1
+    need libexpat1-dev has_library expat
     need libdnnl-dev has_header dnnl.h
 }
 

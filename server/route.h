@@ -8,14 +8,12 @@
 typedef bool Handler(void *context, const Request *request, Response *response, Error *error);
 
 typedef struct {
-    const char
-        *folder; /* for the file; what a killed server leaves there is the caller's to clear */
+    const char *folder; /* for the file, which a killed server leaves behind */
     size_t max_size;
     const char *limit_name; /* for the refusal: "--max-dataset" */
 } UploadTerms;
 
-/* Sees the head alone, on an HTTP thread. On failure the error is the reply, and spares the upload.
- */
+/* Sees the head alone, on an HTTP thread. Its error is the reply, and spares the upload. */
 typedef bool Receiver(void *context, const Request *request, UploadTerms *terms, Error *error);
 
 typedef enum {

@@ -11,7 +11,9 @@ from pathlib import PurePath
 
 import numpy as np
 import pytest
-from pictures import encode, write
+from exports import FRAME, WRITERS, write_dataset
+from pictures import disc, encode, write
+from training_run import Run
 
 
 def mask(number):
@@ -152,3 +154,35 @@ def test_frames_that_cannot_be_used_are_not_dropped_in_silence(lay_out, evaluate
 def test_what_is_no_data_set_is_refused_with_the_cause(lay_out, evaluate, tmp_path, path, cause):
     lay_out(strays=["images/1.jpg"])
     assert cause in evaluate(path=tmp_path / path, code=1).stderr
+
+
+@pytest.mark.parametrize("frames", ["images/", ""])
+def test_frames_alone_will_do_for_a_teacher(program, tmp_path, folder, frames):
+    for number in range(4):
+        write(folder / f"{frames}{number}.jpg", FRAME)
+    run = Run(program, folder, tmp_path, epochs=1)
+    assert "is not a data set" in run.refusal()
+    assert "is not a data set" in run.refusal(teacher="polyp-fast", val=folder)
+    assert "frames alone" in run.finish(teacher="polyp-fast")["log"]
+
+
+def test_masks_never_pass_for_frames_to_be_taught(program, lay_out, tmp_path, folder):
+    lay_out(("pictures/1.jpg", "masks/1.png"))
+    assert "needs pictures in images/" in Run(program, folder, tmp_path).refusal(
+        teacher="polyp-fast"
+    )
+
+
+@pytest.mark.parametrize("format", WRITERS)
+def test_segment_takes_only_the_frames_of_a_data_set(polypd, tmp_path, format):
+    def outputs(source, out):
+        polypd("segment", source, "--out", out, "--model", "polyp-fast")
+        return {path.name: path.parent.relative_to(out).parts for path in out.rglob("*.png")}
+
+    folder = write_dataset(format, tmp_path / "sets" / "one", {"7": disc()})
+    write(folder / "depth" / "7.exr", b"?")
+    write(folder / "depth" / "8.png", mask(1))
+    subset = ("default",) if format == "coco" else ()
+    assert outputs(folder, tmp_path / "out") == {"7.png": subset}
+    assert list(outputs(folder.parent, tmp_path / "all")) == ["7.png"]
+    assert len(list((tmp_path / "all").rglob("*.png"))) == 1

@@ -56,14 +56,12 @@ static bool load_depth(const char *path, const SegmentOptions *options, Map *dep
     return ok;
 }
 
-static bool load_truth(const char *path, const SegmentOptions *options, Mask *mask,
+static bool load_truth(const Sample *sample, Size size, const SegmentOptions *options, Mask *mask,
                        MaskNotes *notes, Error *error)
 {
     Buffer file = {0};
-    bool ok = file_read(path, MAX_PICTURE_BYTES, &file, error) &&
-              (mask_read(buffer_bytes(&file), options->max_pixels, options->foreground, mask, notes,
-                         error) ||
-               failure_within(error, "%s", path));
+    TruthOptions reading = {options->max_pixels, options->foreground, size};
+    bool ok = sample_read_mask(sample, reading, &file, mask, notes, error);
     buffer_free(&file);
     return ok;
 }
@@ -85,7 +83,7 @@ static bool score_mask(const Mask *predicted, const char *source, const Sample *
 {
     MaskNotes notes = {0};
     Scores pixels;
-    bool ok = load_truth(sample->mask, options, &scores->truth, &notes, error) &&
+    bool ok = load_truth(sample, predicted->size, options, &scores->truth, &notes, error) &&
               check_same_size(source, predicted->size, sample->mask, scores->truth.size, error) &&
               mask_score(predicted, &scores->truth, &pixels, error);
     if (ok) {

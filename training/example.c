@@ -76,22 +76,21 @@ static void keep_mask(Example *example, const Mask *mask, Rect field_of_view)
     map_free(&coverage);
 }
 
-static bool read_mask(Reader *reader, const char *path, Warnings *warnings, Error *error)
+static bool read_mask(Reader *reader, const Sample *sample, Warnings *warnings, Error *error)
 {
     Mask mask;
     MaskNotes notes = {0};
-    if (!read_file(reader, path, error))
+    TruthOptions options = {DEFAULT_MAX_PIXELS, reader->options->foreground, reader->size};
+    if (!sample_read_mask(sample, options, &reader->file, &mask, &notes, error))
         return false;
-    if (!mask_read(buffer_bytes(&reader->file), DEFAULT_MAX_PIXELS, reader->options->foreground,
-                   &mask, &notes, error))
-        return failure_within(error, "%s", path);
+    crypto_generichash_update(&reader->hash, reader->file.data, reader->file.size);
     *warnings = notes.warnings;
 
     bool fits = mask_check_size(mask.size, reader->size, error);
     if (fits)
         keep_mask(reader->example, &mask, reader->field_of_view);
     mask_free(&mask);
-    return fits || failure_within(error, "%s", path);
+    return fits || failure_within(error, "%s", sample->mask);
 }
 
 /* Each pixel is the mean of the known depths that it covers, if those are most of it. */
@@ -135,7 +134,7 @@ bool example_read(Example *example, const Sample *sample, const ExampleOptions *
     Reader reader = {.options = options, .example = example};
     crypto_generichash_init(&reader.hash, NULL, 0, sizeof example->digest);
     bool ok = read_image(&reader, sample->image, error) &&
-              (!sample->mask || read_mask(&reader, sample->mask, warnings, error)) &&
+              (!sample->mask || read_mask(&reader, sample, warnings, error)) &&
               (!sample->depth || read_depth(&reader, sample->depth, error));
     crypto_generichash_final(&reader.hash, example->digest, sizeof example->digest);
     buffer_free(&reader.file);

@@ -6,8 +6,9 @@
 
 void validation_add(Validation *validation, const Sample *sample)
 {
-    APPEND(validation->samples, validation->count) =
-        (Sample){.name = sample->name, .image = sample->image, .mask = sample->mask};
+    Sample mask_only = *sample;
+    mask_only.depth = NULL;
+    APPEND(validation->samples, validation->count) = mask_only;
 }
 
 void validation_add_some(Validation *validation, const Corpus *corpus, size_t most)
