@@ -108,9 +108,10 @@ static int show_outcome(const Arguments *arguments, const TrainingOutcome *outco
     log_info("%s %s, version %s", already ? "this run is already done:" : "wrote", arguments->out,
              model->version);
     if (arguments->shared.json)
-        report_json(json_pack("{ss ss sb so sO}", "version", model->version, "arch",
+        report_json(json_pack("{ss ss sb so so sO}", "version", model->version, "arch",
                               model->architecture->name, "already_done", already, "bf16_dice_cost",
-                              json_real_or_null(model->bf16_dice_cost), "provenance", provenance));
+                              json_real_or_null(model->bf16_dice_cost), "int8_dice_cost",
+                              json_real_or_null(model->int8_dice_cost), "provenance", provenance));
     return EXIT_DONE;
 }
 

@@ -7,9 +7,6 @@
 #include "base/buffer.h"
 #include "models/modules.h"
 
-/* A lower precision is used by default only if it is known to cost less Dice than this. */
-static const double TOLERATED_DICE_COST = 0.003;
-
 extern const Architecture polyp, polyp_fast, dinov2_dpt;
 
 const Architecture *const architectures[] = {&polyp, &polyp_fast, &dinov2_dpt, NULL};
@@ -38,9 +35,9 @@ bool architecture_check_size(const Architecture *architecture, int input_size, E
                    architecture->name, multiple, MODEL_MAX_INPUT_SIZE, input_size);
 }
 
-static void create_missing_tensors(Model *model, uint64_t seed)
+static void create_missing_tensors(Model *model, Net net)
 {
-    Net net = {.new_state = &model->state, .seed = seed};
+    net.new_state = &model->state;
     Heads heads = net_build(&net, model, 1);
     if (model->has_prompts)
         prompt_decode(&net, heads.skips);
@@ -49,11 +46,17 @@ static void create_missing_tensors(Model *model, uint64_t seed)
     graph_free(net.graph);
 }
 
-Model *model_create(const Architecture *architecture, int input_size, uint64_t seed)
+static Model *create_empty(const Architecture *architecture, int input_size)
 {
     Model *model = xmalloc(sizeof *model);
-    *model = (Model){architecture, input_size, .bf16_dice_cost = NAN};
-    create_missing_tensors(model, seed);
+    *model = (Model){architecture, input_size, .bf16_dice_cost = NAN, .int8_dice_cost = NAN};
+    return model;
+}
+
+Model *model_create(const Architecture *architecture, int input_size, uint64_t seed)
+{
+    Model *model = create_empty(architecture, input_size);
+    create_missing_tensors(model, (Net){.seed = seed});
     return model;
 }
 
@@ -61,14 +64,14 @@ void model_add_prompts(Model *model, uint64_t seed)
 {
     assert(model->architecture->promptable);
     model->has_prompts = true;
-    create_missing_tensors(model, seed);
+    create_missing_tensors(model, (Net){.seed = seed});
 }
 
 Model *model_create_like(const Model *model)
 {
-    Model *like = model_create(model->architecture, model->input_size, 0);
-    if (model->has_prompts)
-        model_add_prompts(like, 0);
+    Model *like = create_empty(model->architecture, model->input_size);
+    like->has_prompts = model->has_prompts;
+    create_missing_tensors(like, (Net){.blank = true});
     return like;
 }
 

@@ -46,6 +46,15 @@ enum {
     MODEL_MAX_INPUT_SIZE = 2048,
 };
 
+/* A lower precision is used by default only if it is known to cost less Dice than this. */
+#define TOLERATED_DICE_COST 0.003
+
+/* How the weight file holds the large tensors: see storage.h. */
+typedef enum {
+    STORAGE_FP32,
+    STORAGE_INT8,
+} Storage;
+
 typedef struct {
     const Architecture *architecture;
     int input_size;
@@ -58,7 +67,10 @@ typedef struct {
     char version[MODEL_VERSION_LENGTH + 1]; /* a hash of the weights */
     char *provenance;                       /* a JSON object: how the weights were made */
 
-    double bf16_dice_cost; /* what bf16 loses against fp32; NaN if it was never measured */
+    Storage storage;
+
+    /* What these precisions lose against fp32; NaN if that was never measured. */
+    double bf16_dice_cost, int8_dice_cost;
 } Model;
 
 bool architecture_check_size(const Architecture *architecture, int input_size, Error *error);
@@ -69,7 +81,7 @@ Model *model_create(const Architecture *architecture, int input_size, uint64_t s
 /* Gives a model of a promptable architecture a freshly initialised prompt decoder. */
 void model_add_prompts(Model *model, uint64_t seed);
 
-/* With the same tensors, and any values in them. */
+/* With the tensors that its architecture, input size and `has_prompts` call for, to be filled. */
 Model *model_create_like(const Model *model);
 void model_free(Model *model);
 

@@ -80,7 +80,7 @@ static Node *starting_with(Net *net, Found found, size_t first, size_t count, fl
 Node *net_weights(Net *net, const char *name, Shape shape)
 {
     Found weights = find_tensor(net, name, ".weight", shape, ROLE_WEIGHT);
-    if (weights.is_new) {
+    if (weights.is_new && !net->blank) {
         Random random = {random_derive(net->seed, net->state->count)};
         float bound = 1 / sqrtf(shape_pixels(shape));
         for (size_t i = 0; i < shape_size(shape); i++)

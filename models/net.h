@@ -20,7 +20,8 @@ struct Net {
 
     State *new_state; /* the same, while tensors that it lacks are being created */
     uint64_t seed;
-    int layer; /* of the tensors to come; a trunk counts it up */
+    bool blank; /* new weights are left as zeros, for the caller to fill */
+    int layer;  /* of the tensors to come; a trunk counts it up */
 
     bool training;     /* norms use the moments of the batch, unless they are frozen */
     int frozen_layers; /* the trunk's lowest */

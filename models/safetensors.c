@@ -1,5 +1,6 @@
 #include "models/safetensors.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -17,6 +18,8 @@ typedef struct {
     float (*widen)(uint16_t); /* NULL for what needs no conversion */
 } FloatType;
 
+#define INT8_NAME "I8"
+
 static const FloatType float_types[] = {
     {"F32", 4, NULL},
     {"F16", 2, float_from_f16},
@@ -26,7 +29,7 @@ static const FloatType float_types[] = {
 /* The text belongs to the header. */
 typedef struct {
     const char *name, *type_name;
-    const FloatType *type; /* NULL for a type that can only be skipped */
+    const FloatType *type; /* NULL for any other type */
     Axes axes;
     uint64_t begin, end; /* from the start of the data */
 } Entry;
@@ -155,9 +158,14 @@ static const FloatType *find_float_type(const char *name)
     return NULL;
 }
 
+static bool is_int8(const Entry *entry)
+{
+    return strcmp(entry->type_name, INT8_NAME) == 0;
+}
+
 static bool fills_its_range(const Entry *entry)
 {
-    uint64_t size = entry->type->size;
+    uint64_t size = entry->type ? entry->type->size : sizeof(int8_t);
     for (int i = 0; i < entry->axes.rank; i++) {
         if (__builtin_mul_overflow(size, entry->axes.sizes[i], &size))
             return false;
@@ -180,7 +188,7 @@ static bool parse_entry(const json_t *json, Entry *entry, Error *error)
     if (json_array_size(offsets) != 2 || !parse_count(json_array_get(offsets, 0), &entry->begin) ||
         !parse_count(json_array_get(offsets, 1), &entry->end) || entry->begin > entry->end)
         return failure(error, ERROR_INVALID, "its data_offsets are not a start and an end");
-    if (entry->type && !fills_its_range(entry))
+    if ((entry->type || is_int8(entry)) && !fills_its_range(entry))
         return failure(error, ERROR_INVALID, "its shape and its data_offsets disagree");
     return true;
 }
@@ -269,6 +277,11 @@ void safetensors_close(Safetensors *file)
     free(file);
 }
 
+const char *safetensors_path(const Safetensors *file)
+{
+    return file->path;
+}
+
 const char *safetensors_metadata(const Safetensors *file, const char *key)
 {
     return json_string_value(json_object_get(file->metadata, key));
@@ -296,7 +309,12 @@ static bool check_axes(Axes found, Axes expected, Error *error)
     return false;
 }
 
-static bool read_values(const Safetensors *file, const Entry *entry, float *values, Error *error)
+static bool read_bytes(const Safetensors *file, const Entry *entry, void *bytes, Error *error)
+{
+    return read_at(file, file->data_start + entry->begin, bytes, entry->end - entry->begin, error);
+}
+
+static bool read_floats(const Safetensors *file, const Entry *entry, float *values, Error *error)
 {
     const FloatType *type = entry->type;
     if (!type) {
@@ -305,8 +323,7 @@ static bool read_values(const Safetensors *file, const Entry *entry, float *valu
     }
     size_t size = entry->end - entry->begin, count = size / type->size;
     uint16_t *halves = type->widen ? xmalloc(size) : NULL;
-    bool ok = read_at(file, file->data_start + entry->begin, halves ? (void *)halves : values, size,
-                      error);
+    bool ok = read_bytes(file, entry, halves ? (void *)halves : values, error);
     for (size_t i = 0; ok && halves && i < count; i++)
         values[i] = type->widen(halves[i]);
     free(halves);
@@ -327,30 +344,64 @@ Axes safetensors_axes(const Safetensors *file, const char *name)
     return entry ? entry->axes : (Axes){-1};
 }
 
-bool safetensors_read(const Safetensors *file, const char *name, Axes axes, float *values,
-                      Error *error)
+bool safetensors_is_int8(const Safetensors *file, const char *name)
+{
+    const Entry *entry = find_entry(file, name);
+    return entry && is_int8(entry);
+}
+
+static bool read_tensor(const Safetensors *file, const char *name, Axes axes, bool int8,
+                        void *values, Error *error)
 {
     const Entry *entry = find_entry(file, name);
     if (!entry)
         return failure(error, ERROR_INVALID, "%s: tensor '%s' is missing", file->path, name);
-    if (!check_axes(entry->axes, axes, error) || !read_values(file, entry, values, error))
-        return failure_within(error, "%s: tensor '%s'", file->path, name);
+    assert(!int8 || is_int8(entry));
+    bool ok =
+        check_axes(entry->axes, axes, error) &&
+        (int8 ? read_bytes(file, entry, values, error) : read_floats(file, entry, values, error));
+    return ok || failure_within(error, "%s: tensor '%s'", file->path, name);
+}
+
+bool safetensors_read(const Safetensors *file, const char *name, Axes axes, float *values,
+                      Error *error)
+{
+    return read_tensor(file, name, axes, false, values, error);
+}
+
+bool safetensors_read_stored(const Safetensors *file, StoredTensor tensor, Error *error)
+{
+    Axes axes = {4, {tensor.shape.n, tensor.shape.h, tensor.shape.w, tensor.shape.c}};
+    return read_tensor(file, tensor.name, axes, tensor.int8, tensor.values, error);
+}
+
+static bool is_among(const char *name, const StoredTensor *tensors, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(tensors[i].name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool safetensors_holds_only(const Safetensors *file, const StoredTensor *tensors, size_t count,
+                            Error *error)
+{
+    for (size_t i = 0; file->count > count && i < file->count; i++) {
+        const char *name = file->entries[i].name;
+        if (!is_among(name, tensors, count))
+            return failure(error, ERROR_INVALID, "%s: tensor '%s' is unexpected", file->path, name);
+    }
     return true;
 }
 
 bool safetensors_fill(const Safetensors *file, State *state, Error *error)
 {
-    for (size_t i = 0; i < state->count; i++) {
-        const Tensor *tensor = state->tensors[i];
-        Shape shape = tensor->shape;
-        Axes axes = {4, {shape.n, shape.h, shape.w, shape.c}};
-        if (!safetensors_read(file, tensor->name, axes, tensor->values, error))
-            return false;
-    }
-    for (size_t i = 0; file->count > state->count && i < file->count; i++) {
-        const char *name = file->entries[i].name;
-        if (!state_find(state, name))
-            return failure(error, ERROR_INVALID, "%s: tensor '%s' is unexpected", file->path, name);
-    }
-    return true;
+    StoredTensor *tensors = state_as_stored(state);
+    bool ok = true;
+    for (size_t i = 0; ok && i < state->count; i++)
+        ok = safetensors_read_stored(file, tensors[i], error);
+    ok = ok && safetensors_holds_only(file, tensors, state->count, error);
+    free(tensors);
+    return ok;
 }

@@ -22,8 +22,26 @@ typedef struct {
     const char *key, *value;
 } Metadata;
 
-/* Writes every tensor as F32 with four axes, durably. Equal input gives equal bytes. Values that
- * are not finite are refused, so a file that can be read is never lost to one that cannot. */
+/* A tensor of four axes, in F32 or I8. */
+typedef struct {
+    const char *name;
+    Shape shape;
+    void *values;
+    bool int8;
+} StoredTensor;
+
+static inline size_t stored_bytes(StoredTensor tensor)
+{
+    return shape_size(tensor.shape) * (tensor.int8 ? sizeof(int8_t) : sizeof(float));
+}
+
+/* One for each tensor of the state, with its values. The caller frees the array. */
+StoredTensor *state_as_stored(const State *state);
+
+/* Writes durably. Equal input gives equal bytes. Values that are not finite are refused, so a file
+ * that can be read is never lost to one that cannot. */
+bool safetensors_write_stored(const char *path, const StoredTensor *tensors, size_t count,
+                              const Metadata *metadata, Error *error);
 bool safetensors_write(const char *path, const State *state, const Metadata *metadata,
                        Error *error);
 
@@ -38,6 +56,8 @@ typedef struct Safetensors Safetensors;
 Safetensors *safetensors_open(const char *path, Error *error);
 void safetensors_close(Safetensors *file);
 
+const char *safetensors_path(const Safetensors *file);
+
 /* NULL if there is no such key. Valid until the file is closed. */
 const char *safetensors_metadata(const Safetensors *file, const char *key);
 
@@ -48,6 +68,15 @@ Axes safetensors_axes(const Safetensors *file, const char *name);
  * finite values. */
 bool safetensors_read(const Safetensors *file, const char *name, Axes axes, float *values,
                       Error *error);
+
+bool safetensors_is_int8(const Safetensors *file, const char *name);
+
+/* As safetensors_read(), or else for a tensor of which safetensors_is_int8() holds. */
+bool safetensors_read_stored(const Safetensors *file, StoredTensor tensor, Error *error);
+
+/* For after these tensors have been read: fails if the file has any other. */
+bool safetensors_holds_only(const Safetensors *file, const StoredTensor *tensors, size_t count,
+                            Error *error);
 
 /* Reads every tensor of the state. The file must hold those and no others. After a failure the
  * state may be partly overwritten. */

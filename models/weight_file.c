@@ -13,12 +13,13 @@
 #include "base/memory.h"
 #include "models/header_json.h"
 #include "models/modules.h"
-#include "models/safetensors.h"
+#include "models/storage.h"
 
 #define FORMAT_NAME "polypd-model"
+#define NO_OPTIONS "{}"
 
 enum {
-    FORMAT_VERSION = 1,
+    FORMAT_VERSION = 2,
     NUMBER_SIZE = 32, /* holds any int or double as text */
 };
 
@@ -31,13 +32,17 @@ typedef enum {
     FIELD_VERSION,
     FIELD_BF16_DICE_COST,
     FIELD_PROVENANCE,
+    FIELD_OPTIONS,
+    FIELD_PROMPTS,
+    FIELD_INT8_DICE_COST,
     FIELD_CHECKSUM,
     FIELD_COUNT,
+    FORMAT_1_FIELDS = FIELD_OPTIONS, /* before its checksum */
 } Field;
 
 static const char *const field_keys[FIELD_COUNT] = {
-    "format",  "format_version", "architecture", "input_size",
-    "version", "bf16_dice_cost", "provenance",   "checksum",
+    "format",     "format_version", "architecture", "input_size",     "version",  "bf16_dice_cost",
+    "provenance", "options",        "prompts",      "int8_dice_cost", "checksum",
 };
 
 typedef crypto_generichash_state Hash;
@@ -62,26 +67,16 @@ static void hash_finish(Hash *hash, char hex[MODEL_VERSION_LENGTH + 1])
     sodium_bin2hex(hex, MODEL_VERSION_LENGTH + 1, digest, MODEL_VERSION_LENGTH / 2);
 }
 
-static int compare_tensor_names(const void *left, const void *right)
+/* The choices that shape an architecture, as a JSON object to be freed. None has any to make. */
+static char *describe_options(const Model *model)
 {
-    const Tensor *const *a = left, *const *b = right;
-    return strcmp((*a)->name, (*b)->name);
+    (void)model;
+    return xstrdup(NO_OPTIONS);
 }
 
-/* Borrows the tensors that belong in the file; free only the array. They are sorted by name, so
- * that no version depends on the order in which an architecture happens to create them. */
-static State stored_tensors(const Model *model)
-{
-    State stored = {.tensors = xcalloc(model->state.count, sizeof *stored.tensors)};
-    for (size_t i = 0; i < model->state.count; i++) {
-        if (model->state.tensors[i]->role != ROLE_OPTIMIZER)
-            stored.tensors[stored.count++] = model->state.tensors[i];
-    }
-    qsort(stored.tensors, stored.count, sizeof *stored.tensors, compare_tensor_names);
-    return stored;
-}
-
-void weight_file_version(const Model *model, char version[MODEL_VERSION_LENGTH + 1])
+/* Options are left out where there are none, so both formats give such a model one version. */
+static void compute_version(const Model *model, const char *options, const Contents *contents,
+                            char version[MODEL_VERSION_LENGTH + 1])
 {
     char input_size[NUMBER_SIZE];
     snprintf(input_size, sizeof input_size, "%d", model->input_size);
@@ -89,75 +84,95 @@ void weight_file_version(const Model *model, char version[MODEL_VERSION_LENGTH +
     hash_start(&hash);
     hash_text(&hash, model->architecture->name);
     hash_text(&hash, input_size);
-
-    State stored = stored_tensors(model);
-    for (size_t i = 0; i < stored.count; i++) {
-        const Tensor *tensor = stored.tensors[i];
-        hash_text(&hash, tensor->name);
-        crypto_generichash_update(&hash, (const uint8_t *)tensor->values,
-                                  shape_size(tensor->shape) * sizeof(float));
+    if (strcmp(options, NO_OPTIONS) != 0)
+        hash_text(&hash, options);
+    for (size_t i = 0; i < contents->count; i++) {
+        StoredTensor tensor = contents->tensors[i];
+        hash_text(&hash, tensor.name);
+        crypto_generichash_update(&hash, tensor.values, stored_bytes(tensor));
     }
-    free(stored.tensors);
     hash_finish(&hash, version);
 }
 
-static void compute_checksum(const char *const fields[], char checksum[MODEL_VERSION_LENGTH + 1])
+void weight_file_version(const Model *model, char version[MODEL_VERSION_LENGTH + 1])
+{
+    char *options = describe_options(model);
+    Contents contents = contents_of(model);
+    compute_version(model, options, &contents, version);
+    contents_free(&contents);
+    free(options);
+}
+
+static void compute_checksum(const char *const fields[], Field end,
+                             char checksum[MODEL_VERSION_LENGTH + 1])
 {
     Hash hash;
     hash_start(&hash);
-    for (Field field = 0; field < FIELD_CHECKSUM; field++)
+    for (Field field = 0; field < end; field++)
         hash_text(&hash, fields[field]);
     hash_finish(&hash, checksum);
 }
 
-static bool check_provenance(const char *provenance, Error *error)
+static json_t *parse_object(const char *const fields[], Field field, Error *error)
 {
-    json_t *json =
-        header_json_parse((Bytes){(const uint8_t *)provenance, strlen(provenance)}, error);
+    const char *text = fields[field];
+    json_t *json = header_json_parse((Bytes){(const uint8_t *)text, strlen(text)}, error);
     if (!json)
-        return failure_within(error, "its provenance");
-    json_decref(json);
-    return true;
+        error_prefix(error, "its %s", field_keys[field]);
+    return json;
 }
 
-static bool write_fields(const Model *model, const char *const fields[], const char *path,
+static bool check_provenance(const char *const fields[], Error *error)
+{
+    json_auto_t *provenance = parse_object(fields, FIELD_PROVENANCE, error);
+    return provenance != NULL;
+}
+
+static bool write_fields(const char *const fields[], const Contents *contents, const char *path,
                          Error *error)
 {
+    if (!check_provenance(fields, error))
+        return failure_within(error, "cannot write %s", path);
     Metadata metadata[FIELD_COUNT + 1] = {0};
     for (Field field = 0; field < FIELD_COUNT; field++)
         metadata[field] = (Metadata){field_keys[field], fields[field]};
-    State stored = stored_tensors(model);
-    bool ok = safetensors_write(path, &stored, metadata, error);
-    free(stored.tensors);
-    return ok;
+    return safetensors_write_stored(path, contents->tensors, contents->count, metadata, error);
+}
+
+static const char *describe_cost(double cost, char text[NUMBER_SIZE])
+{
+    snprintf(text, NUMBER_SIZE, "%.17g", cost);
+    return isfinite(cost) ? text : "";
 }
 
 bool weight_file_save(Model *model, const char *path, Error *error)
 {
-    const char *provenance = model->provenance ? model->provenance : "{}";
-    if (!check_provenance(provenance, error))
-        return failure_within(error, "cannot write %s", path);
+    char *options = describe_options(model);
+    Contents contents = contents_of(model);
+    compute_version(model, options, &contents, model->version);
 
-    char format_version[NUMBER_SIZE], input_size[NUMBER_SIZE], cost[NUMBER_SIZE] = "";
+    char format_version[NUMBER_SIZE], input_size[NUMBER_SIZE];
     snprintf(format_version, sizeof format_version, "%d", FORMAT_VERSION);
     snprintf(input_size, sizeof input_size, "%d", model->input_size);
-    if (isfinite(model->bf16_dice_cost))
-        snprintf(cost, sizeof cost, "%.17g", model->bf16_dice_cost);
-    weight_file_version(model, model->version);
-
-    char checksum[MODEL_VERSION_LENGTH + 1];
+    char bf16_cost[NUMBER_SIZE], int8_cost[NUMBER_SIZE], checksum[MODEL_VERSION_LENGTH + 1];
     const char *const fields[FIELD_COUNT] = {
         [FIELD_FORMAT] = FORMAT_NAME,
         [FIELD_FORMAT_VERSION] = format_version,
         [FIELD_ARCHITECTURE] = model->architecture->name,
         [FIELD_INPUT_SIZE] = input_size,
         [FIELD_VERSION] = model->version,
-        [FIELD_BF16_DICE_COST] = cost,
-        [FIELD_PROVENANCE] = provenance,
+        [FIELD_BF16_DICE_COST] = describe_cost(model->bf16_dice_cost, bf16_cost),
+        [FIELD_PROVENANCE] = model->provenance ? model->provenance : "{}",
+        [FIELD_OPTIONS] = options,
+        [FIELD_PROMPTS] = model->has_prompts ? "true" : "false",
+        [FIELD_INT8_DICE_COST] = describe_cost(model->int8_dice_cost, int8_cost),
         [FIELD_CHECKSUM] = checksum,
     };
-    compute_checksum(fields, checksum);
-    return write_fields(model, fields, path, error);
+    compute_checksum(fields, FIELD_CHECKSUM, checksum);
+    bool ok = write_fields(fields, &contents, path, error);
+    contents_free(&contents);
+    free(options);
+    return ok;
 }
 
 static bool parse_positive(const char *const fields[], Field field, int *number, Error *error)
@@ -173,49 +188,84 @@ static bool parse_positive(const char *const fields[], Field field, int *number,
     return true;
 }
 
-static bool parse_cost(const char *text, double *cost, Error *error)
+static bool parse_cost(const char *const fields[], Field field, double *cost, Error *error)
 {
+    const char *text = fields[field];
     *cost = NAN;
     if (!*text)
         return true;
     char *end;
     *cost = strtod(text, &end);
     if (*end || !isfinite(*cost))
-        return failure(error, ERROR_INVALID, "its bf16_dice_cost '%s' is not a number", text);
+        return failure(error, ERROR_INVALID, "its %s '%s' is not a number", field_keys[field],
+                       text);
+    return true;
+}
+
+/* An option that was passed over would give wrong answers. */
+static bool parse_options(const char *const fields[], Model *description, Error *error)
+{
+    json_auto_t *options = parse_object(fields, FIELD_OPTIONS, error);
+    if (!options)
+        return false;
+    const char *unknown = json_object_iter_key(json_object_iter(options));
+    return !unknown || failure(error, ERROR_INVALID, "%s has no option '%s' in this release",
+                               description->architecture->name, unknown);
+}
+
+static bool parse_prompts(const char *text, Model *description, Error *error)
+{
+    description->has_prompts = strcmp(text, "true") == 0;
+    if (!description->has_prompts && strcmp(text, "false") != 0)
+        return failure(error, ERROR_INVALID, "its prompts '%s' is neither true nor false", text);
+    if (description->has_prompts && !description->architecture->promptable)
+        return failure(error, ERROR_INVALID, "%s takes no prompts",
+                       description->architecture->name);
     return true;
 }
 
 /* This comes before any other check: a newer format may have other fields. */
-static bool check_format(const char *const fields[], Error *error)
+static bool parse_format(const char *const fields[], int *version, Error *error)
 {
     if (!fields[FIELD_FORMAT] || strcmp(fields[FIELD_FORMAT], FORMAT_NAME) != 0) {
         return failure(error, ERROR_UNSUPPORTED,
                        "this is not a polypd model; weights published elsewhere go through "
                        "`polypd import`");
     }
-    int version;
-    if (!parse_positive(fields, FIELD_FORMAT_VERSION, &version, error))
+    if (!parse_positive(fields, FIELD_FORMAT_VERSION, version, error))
         return false;
-    if (version > FORMAT_VERSION) {
+    if (*version > FORMAT_VERSION) {
         return failure(error, ERROR_UNSUPPORTED,
                        "its format version %d is from a newer polypd; this one reads up to %d",
-                       version, FORMAT_VERSION);
+                       *version, FORMAT_VERSION);
     }
     return true;
+}
+
+/* There, only its tensors show a prompt decoder. */
+static void complete_format_1(const Safetensors *file, const char *fields[])
+{
+    bool has_prompts = safetensors_axes(file, PROMPT_SCOPE ".head.weight").rank > 0;
+    fields[FIELD_OPTIONS] = NO_OPTIONS;
+    fields[FIELD_PROMPTS] = has_prompts ? "true" : "false";
+    fields[FIELD_INT8_DICE_COST] = "";
 }
 
 static bool read_fields(const Safetensors *file, const char *fields[], Error *error)
 {
     for (Field field = 0; field < FIELD_COUNT; field++)
         fields[field] = safetensors_metadata(file, field_keys[field]);
-    if (!check_format(fields, error))
+    int format = 0;
+    if (!parse_format(fields, &format, error))
         return false;
+    if (format == 1)
+        complete_format_1(file, fields);
     for (Field field = 0; field < FIELD_COUNT; field++) {
         if (!fields[field])
             return failure(error, ERROR_INVALID, "its metadata has no %s", field_keys[field]);
     }
     char checksum[MODEL_VERSION_LENGTH + 1];
-    compute_checksum(fields, checksum);
+    compute_checksum(fields, format == 1 ? FORMAT_1_FIELDS : FIELD_CHECKSUM, checksum);
     if (strcmp(checksum, fields[FIELD_CHECKSUM]) != 0)
         return failure(error, ERROR_INVALID,
                        "the file is damaged: its metadata fails the checksum");
@@ -225,35 +275,39 @@ static bool read_fields(const Safetensors *file, const char *fields[], Error *er
 /* Everything but the name, the weights and their version. */
 static Model *create_described(const char *const fields[], Error *error)
 {
-    const Architecture *architecture = architecture_find(fields[FIELD_ARCHITECTURE], error);
-    int input_size;
-    double cost;
-    if (!architecture || !parse_positive(fields, FIELD_INPUT_SIZE, &input_size, error) ||
-        !architecture_check_size(architecture, input_size, error) ||
-        !parse_cost(fields[FIELD_BF16_DICE_COST], &cost, error) ||
-        !check_provenance(fields[FIELD_PROVENANCE], error)) {
+    Model described = {architecture_find(fields[FIELD_ARCHITECTURE], error)};
+    if (!described.architecture ||
+        !parse_positive(fields, FIELD_INPUT_SIZE, &described.input_size, error) ||
+        !architecture_check_size(described.architecture, described.input_size, error) ||
+        !parse_options(fields, &described, error) ||
+        !parse_prompts(fields[FIELD_PROMPTS], &described, error) ||
+        !parse_cost(fields, FIELD_BF16_DICE_COST, &described.bf16_dice_cost, error) ||
+        !parse_cost(fields, FIELD_INT8_DICE_COST, &described.int8_dice_cost, error) ||
+        !check_provenance(fields, error)) {
         error->kind = ERROR_INVALID; /* the file's fault, and not that of whoever named it */
         return NULL;
     }
-    Model *model = model_create(architecture, input_size, 0);
+    Model *model = model_create_like(&described);
     model->provenance = xstrdup(fields[FIELD_PROVENANCE]);
-    model->bf16_dice_cost = cost;
+    model->bf16_dice_cost = described.bf16_dice_cost;
+    model->int8_dice_cost = described.int8_dice_cost;
     return model;
 }
 
-static bool read_weights(Model *model, const Safetensors *file, const char *path, Error *error)
+static bool read_weights(Model *model, const Safetensors *file, const char *const fields[],
+                         Error *error)
 {
-    bool has_prompts = safetensors_axes(file, PROMPT_SCOPE ".head.weight").rank > 0;
-    if (has_prompts && model->architecture->promptable)
-        model_add_prompts(model, 0);
-    if (!safetensors_fill(file, &model->state, error))
-        return false;
-    weight_file_version(model, model->version);
-    if (strcmp(model->version, safetensors_metadata(file, field_keys[FIELD_VERSION])) != 0) {
+    Contents contents;
+    bool ok = contents_read(&contents, file, model, error);
+    if (ok)
+        compute_version(model, fields[FIELD_OPTIONS], &contents, model->version);
+    contents_free(&contents);
+    if (ok && strcmp(model->version, fields[FIELD_VERSION]) != 0) {
         return failure(error, ERROR_INVALID,
-                       "%s: the file is damaged: its weights do not hash to its version", path);
+                       "%s: the file is damaged: its weights do not hash to its version",
+                       safetensors_path(file));
     }
-    return true;
+    return ok;
 }
 
 static Model *read_model(const Safetensors *file, const char *path, Error *error)
@@ -264,7 +318,7 @@ static Model *read_model(const Safetensors *file, const char *path, Error *error
         error_prefix(error, "%s", path);
         return NULL;
     }
-    if (!read_weights(model, file, path, error)) {
+    if (!read_weights(model, file, fields, error)) {
         model_free(model);
         return NULL;
     }

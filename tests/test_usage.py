@@ -9,6 +9,7 @@ ALL_SHARED = {"model", "device", "precision", "threads", "json"}
 SHARED_IN_USE = {
     **dict.fromkeys(["serve", "segment", "evaluate", "bench", "doctor"], ALL_SHARED),
     **dict.fromkeys(["import", "export", "models"], frozenset({"json"})),
+    "convert": ALL_SHARED - {"model"},
     "train": ALL_SHARED - {"model"},
     "render": {"threads", "json"},
 }
@@ -18,7 +19,7 @@ SHARED_IN_USE = {
 def test_help_offers_only_what_the_command_uses(polypd, command):
     text = polypd(command, "--help").stdout
     assert set(re.findall(r"^  --(\S+)", text, re.MULTILINE)) & ALL_SHARED == SHARED_IN_USE[command]
-    assert "int8" not in text and ("cuda:N" in text) == ("device" in SHARED_IN_USE[command])
+    assert ("cuda:N" in text) == ("device" in SHARED_IN_USE[command])
     assert polypd("help", command).stdout == text
 
 

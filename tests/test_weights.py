@@ -47,7 +47,7 @@ def test_our_files_follow_the_documented_format(model, checkpoint):
     assert all(value.dtype == np.float32 and value.ndim == 4 for value in tensors.values())
     assert metadata == weight_files.with_hashes(tensors, metadata)
     assert metadata["format"] == "polypd-model"
-    assert metadata["format_version"] == "1"
+    assert metadata["format_version"] == "2"
     assert metadata["architecture"] == "polyp-fast"
     assert json.loads(metadata["provenance"]) == {
         "trunk": weight_files.TRUNK,
@@ -126,13 +126,18 @@ def test_import_names_what_it_was_given(polypd, run_import, checkpoint, tmp_path
 @pytest.mark.parametrize(
     ("change", "complaint"),
     [
-        ({"format_version": "2"}, "format version 2 is from a newer polypd"),
+        ({"format_version": "3"}, "format version 3 is from a newer polypd"),
         ({"format": "pt"}, "`polypd import`"),
         ({"architecture": "polyp-slow"}, "polyp-slow"),
         ({"input_size": "250"}, "250"),
         ({"input_size": "1048576"}, "1048576"),
         ({"input_size": "large"}, "input_size 'large'"),
         ({"bf16_dice_cost": "nan"}, "bf16_dice_cost 'nan'"),
+        ({"int8_dice_cost": "low"}, "int8_dice_cost 'low'"),
+        ({"options": "[]"}, "its options"),
+        ({"options": '{"wings":2}'}, "no option 'wings'"),
+        ({"prompts": "1"}, "prompts '1'"),
+        ({"prompts": "true"}, "is missing"),
         ({"provenance": "[]"}, "provenance"),
     ],
 )

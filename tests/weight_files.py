@@ -2,6 +2,7 @@
 
 import hashlib
 
+import numpy as np
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
@@ -16,6 +17,8 @@ CHECKED_KEYS = (
     "bf16_dice_cost",
     "provenance",
 )
+ADDED_IN_FORMAT_2 = ("options", "prompts", "int8_dice_cost")
+SCALES = "#scales"
 
 
 def text(value):
@@ -28,14 +31,26 @@ def digest(parts):
 
 def with_hashes(tensors, metadata):
     parts = [text(metadata["architecture"]), text(metadata["input_size"])]
+    if metadata.get("options", "{}") != "{}":
+        parts.append(text(metadata["options"]))
     parts += [text(name) + tensors[name].tobytes() for name in sorted(tensors)]
     metadata = metadata | {"version": digest(parts)}
-    return metadata | {"checksum": digest(text(metadata[key]) for key in CHECKED_KEYS)}
+    keys = CHECKED_KEYS + (() if metadata["format_version"] == "1" else ADDED_IN_FORMAT_2)
+    return metadata | {"checksum": digest(text(metadata[key]) for key in keys)}
 
 
 def read(path):
     with safe_open(path, "numpy") as file:
         return load_file(path), file.metadata()
+
+
+def widened(tensors):
+    """The values that the stored tensors stand for."""
+    return {
+        name: value * tensors[name + SCALES] if value.dtype == np.int8 else value
+        for name, value in tensors.items()
+        if not name.endswith(SCALES)
+    }
 
 
 def beyond_fp16(tensors):

@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "models/model.h"
+#include "models/storage.h"
 
 enum {
     MAX_RECIPE_BYTES = 1 << 16
@@ -22,7 +22,7 @@ typedef struct {
     const char *name;
     size_t offset;
     KeyType type;
-    bool leaves_result; /* so it may change when a run is resumed */
+    bool leaves_result; /* of the steps, so it may change when a run is resumed */
     double initial, min, max;
     const char *const *choices;
 } Key;
@@ -58,6 +58,8 @@ static const Key keys[] = {
     {FIELD(validate_every, KEY_INTEGER), 2, 1, RECIPE_MAX_EPOCHS},
     {"checkpoint_seconds", offsetof(Recipe, checkpoint_seconds), KEY_INTEGER, .leaves_result = true,
      60, 0, 86400},
+    {"storage", offsetof(Recipe, storage), KEY_CHOICE, .leaves_result = true, STORAGE_FP32,
+     .choices = storage_names},
 
     {STRENGTH(flip_chance), 0.5, 0, 1},
     {STRENGTH(turn_chance), 0.75, 0, 1},

@@ -35,6 +35,7 @@ typedef struct {
     double validation_share;
     int validate_every; /* epochs */
     int checkpoint_seconds;
+    int storage; /* a Storage */
 
     Augmentation augmentation;
 } Recipe;

@@ -8,16 +8,17 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/version.h"
+#include "models/storage.h"
 #include "models/weight_file.h"
 #include "training/card.h"
 #include "training/lock.h"
 #include "training/loop.h"
+#include "training/precision_cost.h"
 #include "training/seen_frames.h"
 #include "training/split.h"
 #include "training/teaching.h"
 
 enum {
-    BF16_TRIAL_FRAMES = 200, /* of the training frames, in a run without validation */
     MAX_STEPS = 1000 * 1000 * 1000,
 };
 
@@ -189,10 +190,13 @@ static bool check_finished(const Trainer *trainer, Error *error)
     json_auto_t *run = read_earlier_run(trainer);
     if (!json_is_object(run))
         error_set(error, ERROR_CONFLICT, "`polypd train` did not make it");
-    else if (run_matches(run, trainer->run, error))
-        return true;
-    else
+    else if (!run_matches(run, trainer->run, error))
         error_prefix(error, "it is from another run");
+    else if ((int)trainer->finished->storage != trainer->recipe.storage)
+        error_set(error, ERROR_CONFLICT, "it is stored in %s, which `polypd convert` can change",
+                  storage_names[trainer->finished->storage]);
+    else
+        return true;
     return refuse_output(trainer->request->out, error);
 }
 
@@ -293,23 +297,25 @@ static bool prepare_loop(Trainer *trainer, Error *error)
     return create_step(trainer, error);
 }
 
-static bool measure_bf16_cost(Trainer *trainer, Model *model, Error *error)
+/* The score that is reported is that of the weights as they are stored. */
+static bool apply_storage(Trainer *trainer, Model *model, Error *error)
 {
-    Validation trial = {.foreground = trainer->request->foreground};
-    const Validation *frames = &trainer->validation;
-    if (frames->count == 0) {
-        validation_add_some(&trial, &trainer->corpus, BF16_TRIAL_FRAMES);
-        frames = &trial;
-    }
+    model_set_storage(model, trainer->recipe.storage);
+    if (model->storage == STORAGE_FP32 || trainer->validation.count == 0)
+        return true;
+    return validation_score(&trainer->validation, model, &trainer->device, PRECISION_FP32,
+                            &trainer->loop.tally.best_dice, trainer->problems, error);
+}
 
-    const Device *device = &trainer->request->device;
-    double fp32 = NAN, bf16 = NAN;
+/* A run without validation has only its training frames to measure on. */
+static bool measure_costs(Trainer *trainer, Model *model, Error *error)
+{
+    Validation trained_on = {.foreground = trainer->request->foreground};
+    validation_add_some(&trained_on, &trainer->corpus, MAX_COST_FRAMES);
+    const Validation *frames = trainer->validation.count > 0 ? &trainer->validation : &trained_on;
     bool ok =
-        frames->count == 0 || !model->has_masks ||
-        (validation_score(frames, model, device, PRECISION_FP32, &fp32, trainer->problems, error) &&
-         validation_score(frames, model, device, PRECISION_BF16, &bf16, trainer->problems, error));
-    model->bf16_dice_cost = fp32 - bf16;
-    free(trial.samples);
+        precision_costs_measure(model, frames, &trainer->request->device, trainer->problems, error);
+    free(trained_on.samples);
     return ok;
 }
 
@@ -345,7 +351,8 @@ static bool save_result(Trainer *trainer, Error *error)
     Loop *loop = &trainer->loop;
     Model *model = trainer->finished = loop->best ? loop->best : step_averaged_model(loop->step);
     loop->best = NULL;
-    if (!device_check(loop->device, error) || !measure_bf16_cost(trainer, model, error))
+    if (!device_check(loop->device, error) || !apply_storage(trainer, model, error) ||
+        !measure_costs(trainer, model, error))
         return false;
     free(model->provenance);
     model->provenance = describe_provenance(trainer);

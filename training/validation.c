@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "training/evaluation.h"
 #include "training/split.h"
+#include "training/study/statistics.h"
 
 void validation_add(Validation *validation, const Sample *sample)
 {
@@ -25,8 +26,8 @@ void validation_add_some(Validation *validation, const Corpus *corpus, size_t mo
     free(eligible);
 }
 
-bool validation_score(const Validation *validation, const Model *model, const Device *device,
-                      Precision precision, double *dice, Problems *problems, Error *error)
+bool validation_score_each(const Validation *validation, const Model *model, const Device *device,
+                           Precision precision, double *dice, Problems *problems, Error *error)
 {
     Device at_precision = *device;
     at_precision.precision = precision;
@@ -46,9 +47,20 @@ bool validation_score(const Validation *validation, const Model *model, const De
                              problems, error);
     /* The CPU may have stood in for a failed card, but then the model is not to be trusted. */
     ok = device_check(device, error) && ok;
-    if (ok)
-        *dice = evaluation.means[METRIC_DICE].value;
+    for (size_t i = 0; ok && i < evaluation.count; i++)
+        dice[i] = evaluation.samples[i].metrics[METRIC_DICE];
     evaluation_free(&evaluation);
     segmenter_free(options.segmenter);
+    return ok;
+}
+
+bool validation_score(const Validation *validation, const Model *model, const Device *device,
+                      Precision precision, double *dice, Problems *problems, Error *error)
+{
+    double *each = xcalloc(validation->count, sizeof *each);
+    bool ok = validation_score_each(validation, model, device, precision, each, problems, error);
+    if (ok)
+        *dice = moments_of(each, validation->count).mean;
+    free(each);
     return ok;
 }

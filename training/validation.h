@@ -19,6 +19,10 @@ void validation_add(Validation *validation, const Sample *sample);
  * there are any. */
 void validation_add_some(Validation *validation, const Corpus *corpus, size_t most);
 
-/* The mean Dice, on the device but at the given precision. */
+/* Each frame's Dice, on the device but at the given precision. */
+bool validation_score_each(const Validation *validation, const Model *model, const Device *device,
+                           Precision precision, double *dice, Problems *problems, Error *error);
+
+/* Their mean. */
 bool validation_score(const Validation *validation, const Model *model, const Device *device,
                       Precision precision, double *dice, Problems *problems, Error *error);

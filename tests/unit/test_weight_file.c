@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/random.h"
+#include "models/storage.h"
 #include "models/weight_file.h"
 #include "tests/unit/scratch_file.h"
 
@@ -17,12 +18,12 @@ static Model *sample_model(void)
     Model *model = model_create(architecture, 2 * architecture->size_multiple, 7);
     model->provenance = xstrdup("{\"epochs\":3}");
     model->bf16_dice_cost = 0.0001 / 3;
+    model->int8_dice_cost = -0.002;
     return model;
 }
 
-static void test_round_trip(void **path)
+static void expect_round_trip(Model *model, void **path)
 {
-    Model *model = sample_model();
     size_t count = model->state.count;
     state_add(&model->state, "adam", (Shape){1, 1, 1, 4}, ROLE_OPTIMIZER);
     Error error;
@@ -36,6 +37,9 @@ static void test_round_trip(void **path)
     assert_string_equal(loaded->version, model->version);
     assert_string_equal(loaded->provenance, model->provenance);
     assert_true(loaded->bf16_dice_cost == model->bf16_dice_cost);
+    assert_true(loaded->int8_dice_cost == model->int8_dice_cost);
+    assert_int_equal(loaded->storage, model->storage);
+    assert_int_equal(loaded->has_prompts, model->has_prompts);
     assert_string_equal(path_name(*path) + strlen(loaded->name), WEIGHT_FILE_EXTENSION);
     assert_int_equal(loaded->state.count, count);
     for (size_t i = 0; i < count; i++) {
@@ -43,6 +47,41 @@ static void test_round_trip(void **path)
                             shape_size(model->state.tensors[i]->shape) * sizeof(float));
     }
     model_free(loaded);
+    model_free(model);
+}
+
+static void test_round_trip(void **path)
+{
+    expect_round_trip(sample_model(), path);
+}
+
+/* Whatever the size of a channel's weights, the model that was rounded is the one that loads. */
+static void test_round_trip_in_int8(void **path)
+{
+    Model *model = sample_model();
+    model_add_prompts(model, 1);
+    for (size_t i = 0; i < model->state.count; i++) {
+        Tensor *tensor = model->state.tensors[i];
+        for (size_t k = 0; k < shape_size(tensor->shape); k++)
+            tensor->values[k] = ldexpf(tensor->values[k], 120 - (int)(k % tensor->shape.c) % 280);
+    }
+    model_set_storage(model, STORAGE_INT8);
+    assert_true(isnan(model->bf16_dice_cost) && isnan(model->int8_dice_cost));
+    model->bf16_dice_cost = model->int8_dice_cost = 0.25;
+    expect_round_trip(model, path);
+}
+
+static void test_rounding_hides_no_nan(void **path)
+{
+    Model *model = sample_model();
+    for (size_t i = 0; i < model->state.count; i++) {
+        if (shape_size(model->state.tensors[i]->shape) > 100000)
+            model->state.tensors[i]->values[0] = NAN;
+    }
+    model_set_storage(model, STORAGE_INT8);
+    Error error;
+    assert_false(weight_file_save(model, *path, &error));
+    assert_non_null(strstr(error.message, "NaN"));
     model_free(model);
 }
 
@@ -116,6 +155,7 @@ static void expect_damage_refused(const char *path, Random *random, size_t begin
 static void test_no_damage_passes(void **path)
 {
     Model *model = sample_model();
+    model_set_storage(model, STORAGE_INT8);
     assert_true(weight_file_save(model, *path, &(Error){0}));
     model_free(model);
     Buffer contents = scratch_file_read(*path);
@@ -142,6 +182,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST_WITH_SCRATCH_FILE(test_round_trip),
+        TEST_WITH_SCRATCH_FILE(test_round_trip_in_int8),
+        TEST_WITH_SCRATCH_FILE(test_rounding_hides_no_nan),
         TEST_WITH_SCRATCH_FILE(test_what_is_unknown_stays_unknown),
         TEST_WITH_SCRATCH_FILE(test_provenance_must_be_an_object),
         cmocka_unit_test(test_the_version_follows_the_answers),
