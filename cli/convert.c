@@ -2,6 +2,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "cli/commands.h"
+#include "cli/dataset_options.h"
 #include "models/catalog.h"
 #include "models/storage.h"
 #include "models/weight_file.h"
@@ -15,14 +16,13 @@ typedef struct {
     const char *out, *foreground;
     int storage;
     Words model, data;
+    DatasetOptions reading;
     SharedOptions shared;
 } Arguments;
 
-static bool add_frames(Validation *frames, Dataset *dataset, const char *path, Problems *problems,
-                       Error *error)
+static bool add_frames(Validation *frames, const Dataset *dataset, Error *error)
 {
-    if (!dataset_open(dataset, path, problems, error))
-        return false;
+    dataset_log_warnings(dataset);
     if (!dataset->has_masks)
         return failure(error, ERROR_INVALID, "the data set %s has no masks", dataset->name);
     for (size_t i = 0; i < dataset->count; i++)
@@ -40,7 +40,8 @@ static bool measure(const Arguments *arguments, Model *model, Error *error)
     bool ok = foreground_parse(arguments->foreground, &frames.foreground, error) &&
               options_open_device(&arguments->shared, &device, error);
     for (size_t i = 0; ok && i < data->count; i++)
-        ok = add_frames(&frames, &datasets[i], data->items[i], &problems, error);
+        ok = dataset_open(&datasets[i], data->items[i], &arguments->reading, &problems, error) &&
+             add_frames(&frames, &datasets[i], error);
     ok = ok && precision_costs_measure(model, &frames, &device, &problems, error);
 
     problems_report(&problems);
@@ -97,6 +98,7 @@ static int run(const Command *command, int argc, char **argv)
          .words = &arguments.data},
         {"foreground", "VALUE|COLOUR", "which pixels of the masks are polyp",
          .text = &arguments.foreground},
+        DATASET_OPTIONS(arguments.reading),
         {0},
     };
     options_parse(command, argc, argv, options, &arguments.shared, &arguments.model);
