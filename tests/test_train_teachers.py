@@ -50,7 +50,7 @@ def test_fine_tuning_without_depth_maps_keeps_the_depth_head(
     def error_after(depth_weight):
         folder = tmp_path / str(depth_weight)
         folder.mkdir()
-        recipe = {"epochs": 8, "validation_share": 0, "depth_weight": depth_weight}
+        recipe = {"epochs": 12, "rate": 2e-2, "depth_weight": depth_weight}
         run = Run(program, without_depth, folder, **(BY_HEART | recipe))
         run.finish(start=teacher.out)
         return scores(polypd, run.out, rendered)["depth"]["abs_rel"]

@@ -19,20 +19,23 @@ static char *show_value(const json_t *value)
     return json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(12));
 }
 
+/* Only what the earlier run recorded is compared, so that a run outlives a release that adds keys.
+ */
 static void list_differences(const char *name, const json_t *earlier, const json_t *now,
                              Buffer *list)
 {
     if (json_is_object(earlier) && json_is_object(now)) {
         const char *key;
         json_t *value;
-        json_object_foreach((json_t *)now, key, value)
+        json_object_foreach((json_t *)earlier, key, value)
         {
             g_autofree char *inner = g_strconcat(name, *name ? "." : "", key, NULL);
-            list_differences(inner, json_object_get(earlier, key), value, list);
+            list_differences(inner, value, json_object_get(now, key), list);
         }
     } else if (!json_equal(earlier, now)) {
         char *was = show_value(earlier), *is = show_value(now);
-        buffer_printf(list, "%s%s was %s and is now %s", list->size ? "; " : "", name, was, is);
+        buffer_printf(list, "%s%s was %s and is now %s", list->size ? "; " : "", name, was,
+                      now ? is : "unknown to this release");
         free(was);
         free(is);
     }
@@ -40,14 +43,11 @@ static void list_differences(const char *name, const json_t *earlier, const json
 
 bool run_matches(const json_t *earlier, const json_t *now, Error *error)
 {
-    if (json_equal(earlier, now))
-        return true;
     Buffer list = {0};
     list_differences("", earlier, now, &list);
-    error_set(error, ERROR_CONFLICT, "%s",
-              list.size ? (char *)list.data : "it has settings that this release does not know");
+    bool matches = list.size == 0 || failure(error, ERROR_CONFLICT, "%s", (char *)list.data);
     buffer_free(&list);
-    return false;
+    return matches;
 }
 
 static char *tally_to_text(const Tally *tally)

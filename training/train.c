@@ -162,18 +162,20 @@ static void settle_precision(Trainer *trainer)
     device->precision = bf16 ? PRECISION_BF16 : PRECISION_FP32;
 }
 
+static json_t *describe_model(const Model *model)
+{
+    return model ? json_string(model->version) : json_null();
+}
+
 /* The seed is text because many JSON readers round 64-bit numbers. */
 static json_t *describe_run(const Trainer *trainer)
 {
     const TrainingRequest *request = trainer->request;
     json_t *run = json_object();
     json_object_set_new(run, "architecture", json_string(request->architecture->name));
-    json_object_set_new(run, "start",
-                        request->start ? json_string(request->start->version) : json_null());
-    if (request->teacher)
-        json_object_set_new(run, "teacher", json_string(request->teacher->version));
-    if (request->depth_teacher)
-        json_object_set_new(run, "depth_model", json_string(request->depth_teacher->version));
+    json_object_set_new(run, "start", describe_model(request->start));
+    json_object_set_new(run, "teacher", describe_model(request->teacher));
+    json_object_set_new(run, "depth_model", describe_model(request->depth_teacher));
     json_object_set_new(run, "seed", json_sprintf("%" PRIu64, request->seed));
     json_object_set_new(run, "precision", json_string(precision_names[trainer->device.precision]));
     json_object_set_new(run, "foreground", describe_foreground(request->foreground));
