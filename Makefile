@@ -13,7 +13,7 @@ PARALLEL := $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 MAKEFLAGS += --no-print-directory
 QUIET := $(if $(V),,@)
 
-LIBRARIES := vips libjpeg libmicrohttpd jansson uuid libsodium libdeflate yaml-0.1 expat
+LIBRARIES := vips libjpeg libmicrohttpd jansson uuid libsodium libdeflate yaml-0.1 sqlite3 expat
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
             -Wno-missing-field-initializers
 FLAGS := -std=gnu17 -D_GNU_SOURCE -I. -fopenmp -fno-math-errno $(WARNINGS) \
@@ -37,7 +37,7 @@ FLAGS_wide := -DLANES=16 -Wno-psabi
 include inference/cuda/cuda.mk
 
 KERNELS := $(wildcard inference/cpu/kernels/*.c)
-FOLDERS := base inference imaging models pipeline datasets training server api
+FOLDERS := base inference imaging models pipeline datasets training server jobs api
 SOURCES := $(filter-out $(KERNELS) $(CUDA_SOURCES),$(sort $(shell find $(wildcard $(FOLDERS)) -name '*.c')))
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 kernels_at = $(patsubst %.c,$(BUILD)/%.$(1).o,$(KERNELS))

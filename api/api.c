@@ -1,5 +1,9 @@
 #include "api/api.h"
 
+#include "api/admin_jobs.h"
+#include "api/admin_models.h"
+#include "api/default_model.h"
+#include "api/job_kinds.h"
 #include "api/openapi.h"
 #include "api/segment.h"
 #include "base/log.h"
@@ -13,10 +17,15 @@ enum {
 
 static bool get_index(void *api, const Request *request, Response *response, Error *error)
 {
-    (void)api, (void)request, (void)error;
-    response_json(response, json_pack("{ss ss s[sssss]}", "name", "polypd", "version",
-                                      POLYPD_VERSION, "routes", "POST /segment", "GET /models",
-                                      "GET /openapi.json", "GET /livez", "GET /readyz"));
+    (void)request, (void)error;
+    bool has_admin = ((Api *)api)->admin.token.set;
+    json_t *routes = json_array();
+    for (const Route *route = api_routes; route->path; route++) {
+        if (route->handle != get_index && (has_admin || route->audience != AUDIENCE_ADMIN))
+            json_array_append_new(routes, json_sprintf("%s %s", route->method, route->path));
+    }
+    response_json(response, json_pack("{ss ss so}", "name", "polypd", "version", POLYPD_VERSION,
+                                      "routes", routes));
     return true;
 }
 
@@ -46,7 +55,7 @@ static bool get_readiness(void *api, const Request *request, Response *response,
 static bool get_models(void *api, const Request *request, Response *response, Error *error)
 {
     (void)request, (void)error;
-    response_json(response, model_set_describe(&((Api *)api)->models));
+    response_json(response, model_set_describe(&((Api *)api)->models, served_model_describe));
     return true;
 }
 
@@ -64,6 +73,23 @@ const Route api_routes[] = {
     {"GET", "/livez", get_liveness, AUDIENCE_ANYONE},
     {"GET", "/readyz", get_readiness, AUDIENCE_ANYONE},
     {"GET", "/openapi.json", get_description, AUDIENCE_ANYONE},
+
+    {"GET", "/admin/models", get_admin_models, AUDIENCE_ADMIN, .queued = true},
+    {"GET", "/admin/models/{name}", get_model_file, AUDIENCE_ADMIN, .queued = true},
+    {"PUT", "/admin/models/{name}", put_model, AUDIENCE_ADMIN, .receive = receive_model},
+    {"DELETE", "/admin/models/{name}", delete_model, AUDIENCE_ADMIN, .queued = true},
+    {"GET", "/admin/default-model", get_default_model, AUDIENCE_ADMIN, .queued = true},
+    {"PUT", "/admin/default-model", put_default_model, AUDIENCE_ADMIN, .queued = true},
+
+    {"POST", "/admin/jobs", post_job, AUDIENCE_ADMIN, .queued = true},
+    {"GET", "/admin/jobs", get_jobs, AUDIENCE_ADMIN, .queued = true},
+    {"GET", "/admin/jobs/{id}", get_job, AUDIENCE_ADMIN, .queued = true},
+    {"DELETE", "/admin/jobs/{id}", delete_job, AUDIENCE_ADMIN, .queued = true},
+    {"GET", "/admin/jobs/{id}/events", get_job_events, AUDIENCE_ADMIN, .queued = true},
+    {"GET", "/admin/jobs/{id}/log", get_job_log, AUDIENCE_ADMIN, .queued = true},
+    {"GET", "/admin/jobs/{id}/report", get_job_report, AUDIENCE_ADMIN, .queued = true},
+    {"POST", "/admin/jobs/{id}/cancel", post_job_cancel, AUDIENCE_ADMIN, .queued = true},
+    {"POST", "/admin/jobs/{id}/resume", post_job_resume, AUDIENCE_ADMIN, .queued = true},
     {0},
 };
 
@@ -79,24 +105,44 @@ static bool open_admin(Admin *admin, const ApiSettings *settings, Error *error)
     bool opened = usual ? admin_open(admin, usual, error)
                         : failure(error, ERROR_NOT_FOUND, "there is no home directory");
     free(usual);
-    if (opened || error->kind == ERROR_USAGE)
+    bool needs_mending = !opened && (error->kind == ERROR_USAGE || error->kind == ERROR_INVALID ||
+                                     error->kind == ERROR_UNSUPPORTED);
+    if (opened || needs_mending)
         return opened;
     log_warning("admin routes are off: %s; give --data-dir or --no-admin", error->message);
     admin_close(admin);
     return true;
 }
 
+static bool load_models(Api *api, Error *error)
+{
+    const ApiSettings *settings = &api->settings;
+    const DataDir *dir = &api->admin.dir;
+    json_auto_t *choice = NULL;
+    if (dir->path && !default_model_recall(dir, settings->model, &choice, error))
+        return false;
+    const char *chosen = json_string_value(json_object_get(choice, "name"));
+    ModelSources sources = {chosen ? chosen : settings->model, dir->models, settings->models_dir};
+    if (model_set_load(&api->models, &sources, &settings->device, settings->largest_batch, error))
+        return true;
+    if (chosen && api->models.count == 0)
+        error_prefix(error,
+                     "%s was made the default; to choose again, remove %s/" DEFAULT_MODEL_FILE,
+                     chosen, dir->path);
+    return false;
+}
+
 bool api_open(Api *api, const ApiSettings *settings, Error *error)
 {
     size_t frame_budget = (size_t)settings->device.threads * FRAME_BUDGET_PER_CORE;
     *api = (Api){
+        .settings = *settings,
         .max_pixels = settings->max_pixels,
         .frames = budget_of(max_size(frame_budget, MIN_FRAME_BUDGET)),
         .description = openapi_document(),
     };
-    return open_admin(&api->admin, settings, error) &&
-           model_set_load(&api->models, settings->model, settings->models_dir, &settings->device,
-                          settings->largest_batch, error);
+    return open_admin(&api->admin, settings, error) && load_models(api, error) &&
+           (!api->admin.jobs || jobs_start(api->admin.jobs, job_hooks(api), error));
 }
 
 void api_close(Api *api)

@@ -10,6 +10,8 @@ typedef struct {
     const char *model, *models_dir; /* as for catalog_open() */
     const char *data_dir;           /* NULL for the default */
     bool no_admin;
+    const char *job_device; /* as --device spells it */
+    size_t max_job_memory;
     Device device;
     int largest_batch; /* on a card */
     size_t max_pixels;
@@ -17,6 +19,7 @@ typedef struct {
 
 /* The context of every handler. */
 typedef struct {
+    ApiSettings settings;
     ModelSet models;
     Admin admin; /* closed, and so without a token, if admin routes are off */
     size_t max_pixels;

@@ -1,5 +1,7 @@
 #include "api/model_set.h"
 
+#include <assert.h>
+#include <glib.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -7,21 +9,27 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "models/catalog.h"
+#include "models/weight_file.h"
+
+/* One model */
 
 static const char *precision_of(const ServedModel *served)
 {
     return precision_names[model_precision(served->model, segmenter_device(served->segmenter))];
 }
 
-static bool add_model(ModelSet *set, const char *name_or_path, const char *models_dir, Error *error)
+static ServedModel *load(const char *path, Error *error)
 {
-    Model *model = catalog_open(name_or_path, models_dir, error);
-    if (model)
-        APPEND(set->models, set->count) = (ServedModel){model};
-    return model != NULL;
+    Model *model = weight_file_load(path, error);
+    if (!model)
+        return NULL;
+    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+    ServedModel *served = xmalloc(sizeof *served);
+    *served = (ServedModel){model, .path = xstrdup(absolute), .holders = 1};
+    return served;
 }
 
-static bool prepare(const ModelSet *set, ServedModel *served, Error *error)
+static bool warm_up(const ModelSet *set, ServedModel *served, Error *error)
 {
     const Model *model = served->model;
     segmenter_free(served->segmenter);
@@ -37,95 +45,31 @@ static bool prepare(const ModelSet *set, ServedModel *served, Error *error)
     return true;
 }
 
-static ServedModel *find_unprepared(const ModelSet *set)
+ServedModel *model_set_prepare(const ModelSet *set, const char *path, const char *name,
+                               Error *error)
 {
-    for (ServedModel *served = set->models; served < set->models + set->count; served++) {
-        if (!served->segmenter || !segmenter_check(served->segmenter, &(Error){0}))
-            return served;
-    }
+    ServedModel *served = load(path, error);
+    if (!served)
+        return NULL;
+    free(served->model->name);
+    served->model->name = xstrdup(name);
+    if (warm_up(set, served, error))
+        return served;
+    served_model_release(served);
     return NULL;
 }
 
-/* A card that fails under one model is lost to the earlier ones too, which are prepared anew. */
-static bool prepare_all(const ModelSet *set, Error *error)
+void served_model_release(ServedModel *served)
 {
-    for (ServedModel *served; (served = find_unprepared(set));) {
-        if (!prepare(set, served, error))
-            return false;
-    }
-    return true;
+    if (!served || --served->holders > 0)
+        return;
+    segmenter_free(served->segmenter);
+    model_free(served->model);
+    free(served->path);
+    free(served);
 }
 
-static const ServedModel *find(const ModelSet *set, const char *name)
-{
-    for (size_t i = 0; i < set->count; i++) {
-        if (strcmp(set->models[i].model->name, name) == 0)
-            return &set->models[i];
-    }
-    return NULL;
-}
-
-bool model_set_load(ModelSet *set, const char *chosen, const char *models_dir, const Device *device,
-                    int largest_batch, Error *error)
-{
-    *set = (ModelSet){.device = *device, .largest_batch = largest_batch};
-    Catalog catalog;
-    if (!add_model(set, chosen, models_dir, error) || !catalog_scan(&catalog, models_dir, error))
-        return false;
-    for (size_t i = 0; i < catalog.count; i++) {
-        const CatalogEntry *entry = &catalog.entries[i];
-        Error skipped;
-        if (!find(set, entry->name) && !add_model(set, entry->path, models_dir, &skipped))
-            log_warning("not serving %s: %s", entry->name, skipped.message);
-    }
-    catalog_free(&catalog);
-    return prepare_all(set, error);
-}
-
-void model_set_free(ModelSet *set)
-{
-    for (size_t i = 0; i < set->count; i++) {
-        segmenter_free(set->models[i].segmenter);
-        model_free(set->models[i].model);
-    }
-    free(set->models);
-    *set = (ModelSet){0};
-}
-
-int model_set_callers(const ModelSet *set)
-{
-    int callers = 0;
-    for (size_t i = 0; i < set->count; i++)
-        callers = max_int(callers, segmenter_callers(set->models[i].segmenter));
-    return callers;
-}
-
-bool model_set_check(const ModelSet *set, Error *error)
-{
-    for (size_t i = 0; i < set->count; i++) {
-        if (!segmenter_check(set->models[i].segmenter, error))
-            return false;
-    }
-    return true;
-}
-
-const ServedModel *model_set_find(const ModelSet *set, const char *name, Error *error)
-{
-    if (!name)
-        return &set->models[0];
-    const ServedModel *found = find(set, name);
-    if (found)
-        return found;
-    Buffer names = {0};
-    for (size_t i = 0; i < set->count; i++)
-        buffer_printf(&names, "%s%s", i ? ", " : "", set->models[i].model->name);
-    error_set(error, ERROR_NOT_FOUND, "there is no model '%s'; this service has %s", name,
-              (char *)names.data);
-    buffer_free(&names);
-    return NULL;
-}
-
-static json_t *describe_model(const ServedModel *served)
+json_t *served_model_describe(const ServedModel *served)
 {
     const Model *model = served->model;
     return json_pack(
@@ -135,10 +79,186 @@ static json_t *describe_model(const ServedModel *served)
         device_name(segmenter_device(served->segmenter)), "precision", precision_of(served));
 }
 
-json_t *model_set_describe(const ModelSet *set)
+/* Loading the set, before any other thread knows of it */
+
+static ServedModel *find(const ModelSet *set, const char *name)
 {
-    json_t *models = json_array();
+    for (size_t i = 0; i < set->count; i++) {
+        if (strcmp(set->models[i]->model->name, name) == 0)
+            return set->models[i];
+    }
+    return NULL;
+}
+
+static bool add_file(ModelSet *set, const char *path, Error *error)
+{
+    ServedModel *served = load(path, error);
+    if (served)
+        model_set_add(set, served);
+    return served;
+}
+
+static bool add_chosen(ModelSet *set, const ModelSources *sources, Error *error)
+{
+    if (sources->chosen && sources->stored && !strchr(sources->chosen, '/')) {
+        g_autofree char *stored = catalog_path_in(sources->stored, sources->chosen);
+        if (g_file_test(stored, G_FILE_TEST_EXISTS))
+            return add_file(set, stored, error);
+    }
+    g_autofree char *path = catalog_locate(sources->chosen, sources->models_dir, error);
+    return path && add_file(set, path, error);
+}
+
+static void add_catalog(ModelSet *set, Catalog *catalog)
+{
+    for (size_t i = 0; i < catalog->count; i++) {
+        const CatalogEntry *entry = &catalog->entries[i];
+        Error skipped;
+        if (!find(set, entry->name) && !add_file(set, entry->path, &skipped))
+            log_warning("not serving %s: %s", entry->name, skipped.message);
+    }
+    catalog_free(catalog);
+}
+
+static ServedModel *find_cold(const ModelSet *set)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        ServedModel *served = set->models[i];
+        if (!served->segmenter || !segmenter_check(served->segmenter, &(Error){0}))
+            return served;
+    }
+    return NULL;
+}
+
+/* A card that fails under one model is lost to the earlier ones too, which are prepared anew. */
+static bool warm_up_all(const ModelSet *set, Error *error)
+{
+    for (ServedModel *served; (served = find_cold(set));) {
+        if (!warm_up(set, served, error))
+            return false;
+    }
+    return true;
+}
+
+bool model_set_load(ModelSet *set, const ModelSources *sources, const Device *device,
+                    int largest_batch, Error *error)
+{
+    *set = (ModelSet){*device, largest_batch, PTHREAD_MUTEX_INITIALIZER};
+    Catalog catalog = {0};
+    if (!add_chosen(set, sources, error) ||
+        (sources->stored && !catalog_scan_folder(&catalog, sources->stored, error)))
+        return false;
+    add_catalog(set, &catalog);
+    if (!catalog_scan(&catalog, sources->models_dir, error))
+        return false;
+    add_catalog(set, &catalog);
+    return warm_up_all(set, error);
+}
+
+void model_set_free(ModelSet *set)
+{
     for (size_t i = 0; i < set->count; i++)
-        json_array_append_new(models, describe_model(&set->models[i]));
-    return json_pack("{ss so}", "default", set->models[0].model->name, "models", models);
+        served_model_release(set->models[i]);
+    free(set->models);
+    *set = (ModelSet){0};
+}
+
+/* Using and changing it */
+
+int model_set_callers(ModelSet *set)
+{
+    int callers = 0;
+    pthread_mutex_lock(&set->lock);
+    for (size_t i = 0; i < set->count; i++)
+        callers = max_int(callers, segmenter_callers(set->models[i]->segmenter));
+    pthread_mutex_unlock(&set->lock);
+    return callers;
+}
+
+bool model_set_check(ModelSet *set, Error *error)
+{
+    bool ok = true;
+    pthread_mutex_lock(&set->lock);
+    for (size_t i = 0; ok && i < set->count; i++)
+        ok = segmenter_check(set->models[i]->segmenter, error);
+    pthread_mutex_unlock(&set->lock);
+    return ok;
+}
+
+static void explain_missing(const ModelSet *set, const char *name, Error *error)
+{
+    Buffer names = {0};
+    for (size_t i = 0; i < set->count; i++)
+        buffer_printf(&names, "%s%s", i ? ", " : "", set->models[i]->model->name);
+    error_set(error, ERROR_NOT_FOUND, "there is no model '%s'; this service has %s", name,
+              (char *)names.data);
+    buffer_free(&names);
+}
+
+ServedModel *model_set_take(ModelSet *set, const char *name, Error *error)
+{
+    pthread_mutex_lock(&set->lock);
+    ServedModel *served = name ? find(set, name) : set->models[0];
+    if (served)
+        served->holders++;
+    else
+        explain_missing(set, name, error);
+    pthread_mutex_unlock(&set->lock);
+    return served;
+}
+
+void model_set_add(ModelSet *set, ServedModel *served)
+{
+    pthread_mutex_lock(&set->lock);
+    APPEND(set->models, set->count) = served;
+    pthread_mutex_unlock(&set->lock);
+}
+
+/* The others keep their order. */
+static void move(ModelSet *set, const ServedModel *served, size_t place)
+{
+    size_t at = 0;
+    while (set->models[at] != served)
+        at++;
+    ServedModel *moving = set->models[at];
+    for (; at > place; at--)
+        set->models[at] = set->models[at - 1];
+    for (; at < place; at++)
+        set->models[at] = set->models[at + 1];
+    set->models[place] = moving;
+}
+
+void model_set_choose(ModelSet *set, const ServedModel *served)
+{
+    pthread_mutex_lock(&set->lock);
+    move(set, served, 0);
+    pthread_mutex_unlock(&set->lock);
+}
+
+void model_set_remove(ModelSet *set, ServedModel *served)
+{
+    pthread_mutex_lock(&set->lock);
+    assert(set->models[0] != served);
+    move(set, served, --set->count);
+    served->holders--; /* never the last, since the caller holds it too */
+    pthread_mutex_unlock(&set->lock);
+}
+
+/* From a copy of the list, so that no frame waits for the lock meanwhile. */
+json_t *model_set_describe(ModelSet *set, json_t *(*describe)(const ServedModel *served))
+{
+    pthread_mutex_lock(&set->lock);
+    size_t count = set->count;
+    g_autofree ServedModel **held = g_memdup2(set->models, count * sizeof(ServedModel *));
+    for (size_t i = 0; i < count; i++)
+        held[i]->holders++;
+    pthread_mutex_unlock(&set->lock);
+
+    json_t *models = json_array();
+    json_t *reply = json_pack("{ss so}", "default", held[0]->model->name, "models", models);
+    for (size_t i = 0; i < count; i++) {
+        json_array_append_new(models, describe(held[i]));
+        served_model_release(held[i]);
+    }
+    return reply;
 }

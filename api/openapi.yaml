@@ -193,6 +193,341 @@ paths:
                   version: {type: string}
                   routes: {type: array, items: {type: string}}
 
+  /admin/models:
+    get:
+      operationId: listModelsInFull
+      summary: The models, with their provenance and scores
+      security: [{admin: []}]
+      responses:
+        "200":
+          description: The default model comes first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [default, models]
+                properties:
+                  default: {type: string}
+                  models:
+                    type: array
+                    items: {$ref: "#/components/schemas/ModelInFull"}
+        "401": {$ref: "#/components/responses/NotAdmin"}
+        "403": {$ref: "#/components/responses/NotAdmin"}
+        "404": {$ref: "#/components/responses/NotFound"}
+
+  /admin/models/{name}:
+    get:
+      operationId: downloadModel
+      summary: A model's weight file
+      security: [{admin: []}]
+      parameters: [{$ref: "#/components/parameters/Name"}]
+      responses:
+        "200":
+          description: The file, byte for byte.
+          headers:
+            Polypd-Model-Version: {required: true, schema: {type: string}}
+          content:
+            application/octet-stream:
+              schema: {type: string, format: binary}
+        "401": {$ref: "#/components/responses/NotAdmin"}
+        "403": {$ref: "#/components/responses/NotAdmin"}
+        "404": {$ref: "#/components/responses/NotFound"}
+    put:
+      operationId: uploadModel
+      summary: Check a weight file, warm it up, store it and serve it
+      security: [{admin: []}]
+      parameters: [{$ref: "#/components/parameters/Name"}]
+      requestBody:
+        required: true
+        content:
+          application/octet-stream:
+            schema: {type: string, format: binary}
+      responses:
+        "201":
+          description: It is served, beside the others.
+          headers:
+            Location: {required: true, schema: {type: string}}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/ModelInFull"}
+        "400":
+          description: The name is not allowed.
+          content: *problem
+        "401": {$ref: "#/components/responses/NotAdmin"}
+        "403": {$ref: "#/components/responses/NotAdmin"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409":
+          description: A model has the name, or a job will give it to one.
+          content: *problem
+        "413":
+          description: The file is past a limit.
+          content: *problem
+        "415":
+          description: It is not a polypd model, or is from a newer release.
+          content: *problem
+        "422":
+          description: It is damaged.
+          content: *problem
+        "507": {$ref: "#/components/responses/DiskFull"}
+    delete:
+      operationId: deleteModel
+      summary: Delete a stored model
+      security: [{admin: []}]
+      parameters: [{$ref: "#/components/parameters/Name"}]
+      responses:
+        "204": {description: It is gone. Frames that were under way finish on it.}
+        "401": {$ref: "#/components/responses/NotAdmin"}
+        "403": {$ref: "#/components/responses/NotAdmin"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409":
+          description: It is the default, a job needs it, or it is not in the data directory.
+          content: *problem
+
+  /admin/default-model:
+    get:
+      operationId: getDefaultModel
+      summary: The default model, and the one before it
+      security: [{admin: []}]
+      responses:
+        "200":
+          description: The choice.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/DefaultModel"}
+        "401": {$ref: "#/components/responses/NotAdmin"}
+        "403": {$ref: "#/components/responses/NotAdmin"}
+        "404": {$ref: "#/components/responses/NotFound"}
+    put:
+      operationId: setDefaultModel
+      summary: Switch the default model, or roll back by naming the previous one
+      security: [{admin: []}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [name]
+              properties:
+                name: {type: string}
+              additionalProperties: false
+      responses:
+        "200":
+          description: Every later request gets it, also after a restart.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/DefaultModel"}
+        "400":
+          description: The body is not an object with just a `name`.
+          content: *problem
+        "401": {$ref: "#/components/responses/NotAdmin"}
+        "403": {$ref: "#/components/responses/NotAdmin"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "413":
+          description: The body is past a limit.
+          content: *problem
+        "507": {$ref: "#/components/responses/DiskFull"}
+
+  /admin/jobs:
+    post:
+      operationId: startJob
+      summary: Check a job and queue it
+      security: [{admin: []}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/JobRequest"}
+      responses:
+        "202":
+          description: It is on disk, and will run in its turn.
+          headers:
+            Location: {required: true, schema: {type: string}}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Job"}
+        "400":
+          description: A field is unknown, out of range or in conflict.
+          content: *problem
+        "401": {$ref: "#/components/responses/NotAdmin"}
+        "403": {$ref: "#/components/responses/NotAdmin"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409":
+          description: The new model's name is taken, or the queue is full.
+          content: *problem
+        "413":
+          description: The body, or the memory that the job would take, is past a limit.
+          content: *problem
+        "422":
+          description: The command cannot work with these data sets or models.
+          content: *problem
+        "507": {$ref: "#/components/responses/DiskFull"}
+    get:
+      operationId: listJobs
+      summary: Every job, newest first
+      security: [{admin: []}]
+      responses:
+        "200":
+          description: The jobs, without their `result`.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [jobs]
+                properties:
+                  jobs:
+                    type: array
+                    items: {$ref: "#/components/schemas/Job"}
+        "401": {$ref: "#/components/responses/NotAdmin"}
+        "403": {$ref: "#/components/responses/NotAdmin"}
+        "404": {$ref: "#/components/responses/NotFound"}
+
+  /admin/jobs/{id}:
+    get:
+      operationId: getJob
+      summary: One job
+      security: [{admin: []}]
+      parameters: [{$ref: "#/components/parameters/JobId"}]
+      responses:
+        "200":
+          description: As it is now.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Job"}
+        "401": {$ref: "#/components/responses/NotAdmin"}
+        "403": {$ref: "#/components/responses/NotAdmin"}
+        "404": {$ref: "#/components/responses/NotFound"}
+    delete:
+      operationId: deleteJob
+      summary: Delete the record, log and files of a job that has ended
+      security: [{admin: []}]
+      parameters: [{$ref: "#/components/parameters/JobId"}]
+      responses:
+        "204": {description: They are gone. A model that it made stays.}
+        "401": {$ref: "#/components/responses/NotAdmin"}
+        "403": {$ref: "#/components/responses/NotAdmin"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409":
+          description: It is queued or running.
+          content: *problem
+        "507": {$ref: "#/components/responses/DiskFull"}
+
+  /admin/jobs/{id}/events:
+    get:
+      operationId: watchJob
+      summary: The job as server-sent events
+      security: [{admin: []}]
+      parameters: [{$ref: "#/components/parameters/JobId"}]
+      responses:
+        "200":
+          description: >-
+            The `data` of each event is the whole Job: one at once, and one for each change. The
+            stream ends after the job has, or when the service stops.
+          content:
+            text/event-stream:
+              schema: {type: string}
+        "401": {$ref: "#/components/responses/NotAdmin"}
+        "403": {$ref: "#/components/responses/NotAdmin"}
+        "404": {$ref: "#/components/responses/NotFound"}
+
+  /admin/jobs/{id}/log:
+    get:
+      operationId: getJobLog
+      summary: What the job's command has logged
+      security: [{admin: []}]
+      parameters: [{$ref: "#/components/parameters/JobId"}]
+      responses:
+        "200":
+          description: The last 10,000 lines, over all attempts.
+          content:
+            text/plain:
+              schema: {type: string}
+        "401": {$ref: "#/components/responses/NotAdmin"}
+        "403": {$ref: "#/components/responses/NotAdmin"}
+        "404": {$ref: "#/components/responses/NotFound"}
+
+  /admin/jobs/{id}/report:
+    get:
+      operationId: getJobReport
+      summary: The report of a job that has succeeded
+      security: [{admin: []}]
+      parameters:
+        - {$ref: "#/components/parameters/JobId"}
+        - name: format
+          in: query
+          description: The default is `html`, but for `train`, which has only `json`.
+          schema: {enum: [html, json, csv]}
+      responses:
+        "200":
+          description: A page, the job's `result`, or a row for each frame.
+          content:
+            text/html:
+              schema: {type: string}
+            application/json:
+              schema: {type: object}
+            text/csv:
+              schema: {type: string}
+        "400":
+          description: The job's report does not come in that format.
+          content: *problem
+        "401": {$ref: "#/components/responses/NotAdmin"}
+        "403": {$ref: "#/components/responses/NotAdmin"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409":
+          description: The job has not succeeded.
+          content: *problem
+
+  /admin/jobs/{id}/cancel:
+    post:
+      operationId: cancelJob
+      summary: Stop a job at once, and keep what it has saved
+      security: [{admin: []}]
+      parameters: [{$ref: "#/components/parameters/JobId"}]
+      responses:
+        "200":
+          description: It is cancelled.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Job"}
+        "401": {$ref: "#/components/responses/NotAdmin"}
+        "403": {$ref: "#/components/responses/NotAdmin"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409":
+          description: It has succeeded or failed.
+          content: *problem
+        "507": {$ref: "#/components/responses/DiskFull"}
+
+  /admin/jobs/{id}/resume:
+    post:
+      operationId: resumeJob
+      summary: Check a failed or cancelled job again, and queue it
+      security: [{admin: []}]
+      parameters: [{$ref: "#/components/parameters/JobId"}]
+      responses:
+        "202":
+          description: It will go on from what it has saved.
+          headers:
+            Location: {required: true, schema: {type: string}}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Job"}
+        "400":
+          description: The command no longer accepts its fields.
+          content: *problem
+        "401": {$ref: "#/components/responses/NotAdmin"}
+        "403": {$ref: "#/components/responses/NotAdmin"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409":
+          description: It has not failed or been cancelled, or its model's name has been taken.
+          content: *problem
+        "413":
+          description: The memory that it would take is past the limit.
+          content: *problem
+        "422":
+          description: The command cannot work with its data sets or models.
+          content: *problem
+        "507": {$ref: "#/components/responses/DiskFull"}
+
 components:
   securitySchemes:
     bearer:
@@ -203,6 +538,22 @@ components:
       type: http
       scheme: basic
       description: Any user name, with the value of POLYPD_TOKEN as the password.
+    admin:
+      type: http
+      scheme: bearer
+      description: The value of POLYPD_ADMIN_TOKEN, or what the data directory's `admin-token` holds.
+
+  parameters:
+    Name:
+      name: name
+      in: path
+      required: true
+      schema: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"}
+    JobId:
+      name: id
+      in: path
+      required: true
+      schema: {type: string, format: uuid}
 
   headers:
     RequestId:
@@ -225,6 +576,15 @@ components:
       content: *problem
     Forbidden:
       description: The service has no token, and `Host` does not name the loopback interface.
+      content: *problem
+    NotAdmin:
+      description: The admin token is missing or wrong (401), or this is the one for inference (403).
+      content: *problem
+    NotFound:
+      description: There is no such job, model or data set; or the service runs with `--no-admin`.
+      content: *problem
+    DiskFull:
+      description: The disk is full, and nothing has changed.
       content: *problem
     Unavailable:
       description: The service is overloaded or is stopping; for a probe, also that a card has failed.
@@ -407,6 +767,94 @@ components:
           type: boolean
         device: {enum: [cpu, cuda]}
         precision: {enum: [fp32, bf16, int8]}
+
+    ModelInFull:
+      allOf:
+        - $ref: "#/components/schemas/Model"
+      required: [scores, provenance]
+      properties:
+        scores:
+          type: object
+          required: [validation, bf16_dice_cost]
+          properties:
+            validation:
+              description: Its `dice` on so many `frames`, and the `start_dice` before training.
+              type: [object, "null"]
+            bf16_dice_cost: {type: [number, "null"]}
+        provenance:
+          description: How it was made, as docs/training.md says, without the hashes of its frames.
+          type: object
+
+    DefaultModel:
+      type: object
+      required: [name, version, previous]
+      properties:
+        name: {type: string}
+        version: {type: string}
+        previous:
+          description: The default before the last switch.
+          type: [string, "null"]
+
+    JobRequest:
+      description: >-
+        Every option of the command that `kind` names is a field too, with `_` for `-`, unless it
+        takes a path. Data sets and models go by their names in this service.
+      type: object
+      required: [kind, datasets]
+      properties:
+        kind: {enum: [train, evaluate, compare]}
+        datasets: {type: array, items: {type: string}, minItems: 1}
+        name:
+          description: Of the model that `train` makes. Without it, the service makes one up.
+          type: string
+        recipe:
+          description: An object of a recipe's keys, a recipe's text, or a shipped one's name.
+          type: [object, string]
+      examples:
+        - {kind: train, datasets: [mine], from: polyp-fast, name: tuned, epochs: 5}
+
+    Time: {type: [string, "null"], format: date-time}
+    Job:
+      type: object
+      required: [id, kind, state, progress, stage, seconds_left, loss, validation, error, warnings,
+                 attempts, created_at, started_at, last_progress_at, finished_at, request]
+      properties:
+        id: {type: string, format: uuid}
+        kind: {type: string}
+        state: {enum: [queued, running, succeeded, failed, cancelled]}
+        progress: {$ref: "#/components/schemas/Share"}
+        stage:
+          description: What it is doing, while it runs.
+          type: [string, "null"]
+        seconds_left: {type: [number, "null"], minimum: 0}
+        loss:
+          description: The mean over the current epoch.
+          type: [number, "null"]
+        validation:
+          description: The latest score.
+          type: [object, "null"]
+          properties:
+            epoch: {type: integer}
+            dice: {$ref: "#/components/schemas/Share"}
+        error:
+          description: Why it failed.
+          type: [string, "null"]
+        warnings: {type: array, items: {type: string}}
+        attempts:
+          description: How many times it has been started.
+          $ref: "#/components/schemas/Count"
+        created_at: {$ref: "#/components/schemas/Time"}
+        started_at: {$ref: "#/components/schemas/Time"}
+        last_progress_at: {$ref: "#/components/schemas/Time"}
+        finished_at: {$ref: "#/components/schemas/Time"}
+        request:
+          description: Its fields, with those that the service filled in.
+          type: object
+        result:
+          description: >-
+            Once it has succeeded: a ModelInFull for `train`, and otherwise what the command prints
+            with `--json`.
+          type: [object, "null"]
 
     Problem:
       type: object

@@ -44,14 +44,13 @@ static bool segment(const ServedModel *served, const SegmentRequest *request, do
     return true;
 }
 
-static bool admit_and_segment(Api *api, const Request *http, SegmentRequest *request,
-                              Response *response, Error *error)
+static bool admit_and_segment(Api *api, const ServedModel *served, const Request *http,
+                              SegmentRequest *request, Response *response, Error *error)
 {
     request->options.max_pixels = api->max_pixels;
     request->options.alone = http->alone;
-    const ServedModel *served = model_set_find(&api->models, request->model, error);
     size_t memory;
-    if (!served || !measure(request, &memory, error))
+    if (!measure(request, &memory, error))
         return false;
 
     double start = clock_seconds();
@@ -63,9 +62,13 @@ static bool admit_and_segment(Api *api, const Request *http, SegmentRequest *req
 
 bool post_segment(void *context, const Request *request, Response *response, Error *error)
 {
+    Api *api = context;
     SegmentRequest asked;
-    bool ok = segment_request_read(request, &asked, error) &&
-              admit_and_segment(context, request, &asked, response, error);
+    ServedModel *served = segment_request_read(request, &asked, error)
+                              ? model_set_take(&api->models, asked.model, error)
+                              : NULL;
+    bool ok = served && admit_and_segment(api, served, request, &asked, response, error);
+    served_model_release(served);
     segment_request_free(&asked);
     return ok;
 }

@@ -4,6 +4,7 @@
 #include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 /* The `field`th number in a one-line file; 0 if there is none, as for a quota of "max". */
 static double number_in_file(const char *path, int field)
@@ -35,4 +36,13 @@ double cpu_quota(void)
 int available_cores(void)
 {
     return (int)fmin(omp_get_num_procs(), ceil(cpu_quota()));
+}
+
+size_t spare_memory(void)
+{
+    double bytes = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    double quota = number_in_file("/sys/fs/cgroup/memory.max", 0);
+    if (quota <= 0)
+        quota = number_in_file("/sys/fs/cgroup/memory/memory.limit_in_bytes", 0);
+    return (size_t)(0.75 * (quota > 0 ? fmin(bytes, quota) : bytes));
 }

@@ -70,13 +70,13 @@ static char *parent_of(const char *path)
     return parent;
 }
 
-static bool sync_directory(const char *path)
+static bool sync_path(const char *path)
 {
-    int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (directory < 0)
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
         return false;
-    bool ok = fsync(directory) == 0;
-    close(directory);
+    bool ok = fsync(file) == 0;
+    close(file);
     return ok;
 }
 
@@ -86,12 +86,21 @@ bool file_write(const char *path, Bytes contents, WriteMode mode, Error *error)
     /* Not named by process: shards in separate containers share both folders and process ids. */
     char *temporary = xasprintf("%s/.polypd-%08x%08x.tmp", parent, arc4random(), arc4random());
     bool ok = write_new_file(temporary, contents, mode) && rename(temporary, path) == 0 &&
-              (mode == WRITE_ATOMIC || sync_directory(parent));
+              (mode == WRITE_ATOMIC || sync_path(parent));
     if (!ok) {
         error_set_errno(error, "cannot write %s", path);
         unlink(temporary);
     }
     free(temporary);
+    free(parent);
+    return ok;
+}
+
+bool file_move(const char *from, const char *to, Error *error)
+{
+    char *parent = parent_of(to);
+    bool ok = (sync_path(from) && rename(from, to) == 0 && sync_path(parent)) ||
+              failure_errno(error, "cannot write %s", to);
     free(parent);
     return ok;
 }

@@ -14,6 +14,9 @@ typedef enum {
 
 bool file_write(const char *path, Bytes contents, WriteMode mode, Error *error);
 
+/* Renames a finished file, durably, and over any other of that name. */
+bool file_move(const char *from, const char *to, Error *error);
+
 bool file_exists(const char *path);
 bool is_directory(const char *path);
 

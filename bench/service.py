@@ -157,7 +157,9 @@ def compare_services(setting: Setting, peer: Path, precision: str, frames: Frame
     """polypd runs with its defaults throughout. The peer is set up anew for each kind of load."""
 
     def ours() -> Round:
-        with serving(words(setting.program, "serve", "--no-admin", "--model", setting.model)) as server:
+        with serving(
+            words(setting.program, "serve", "--no-admin", "--model", setting.model)
+        ) as server:
             crowd = measure_crowd([server], frames, setting.seconds)
             return measure_one_client(server, frames, setting.seconds) | crowd
 

@@ -14,3 +14,9 @@ int report_error(const Error *error);
 
 /* Prints a command's --json result, and releases it. */
 void report_json(json_t *result);
+
+/* Whether the service is asking if a job could run. The command then checks what it quickly can,
+ * writes nothing, and ends with report_checked() and an estimate of the bytes that it would take.
+ */
+bool only_checking(void);
+int report_checked(size_t memory);

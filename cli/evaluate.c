@@ -78,10 +78,13 @@ static void show_progress(void *progress, size_t done)
     progress_update(progress, done, NULL);
 }
 
-static bool score_set(TestSet *set, EvaluationOptions options)
+static bool score_set(const Results *results, size_t index, EvaluationOptions options)
 {
+    TestSet *set = &results->sets[index];
     const Dataset *dataset = &set->dataset;
     Progress progress = progress_start("scoring", 0, dataset->count);
+    progress.from = (double)index / (double)results->count;
+    progress.to = (double)(index + 1) / (double)results->count;
     options.predictions = set->predictions;
     options.on_progress = show_progress;
     options.context = &progress;
@@ -125,9 +128,11 @@ static bool save_page(const Results *results, const Arguments *arguments, Error 
 static int score_and_report(const Arguments *arguments, const EvaluationOptions *options,
                             Results *results, Buffer *csv)
 {
+    if (only_checking()) /* the weights, and their packed copy */
+        return report_checked(results->model ? 2 * state_bytes(&results->model->state) : 0);
     bool ok = true;
     for (size_t i = 0; i < results->count; i++)
-        ok &= score_set(&results->sets[i], *options);
+        ok &= score_set(results, i, *options);
     if (!ok)
         return EXIT_FAILED;
 

@@ -5,6 +5,8 @@
 #include "base/memory.h"
 #include "base/version.h"
 #include "cli/commands.h"
+#include "cli/progress.h"
+#include "jobs/child.h"
 
 static const Command *const commands[] = {
     &serve_command,  &segment_command, &evaluate_command, &train_command,
@@ -23,6 +25,18 @@ void report_json(json_t *result)
     json_dumpf(result, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(10));
     putchar('\n');
     json_decref(result);
+}
+
+bool only_checking(void)
+{
+    return child_role() == CHILD_CHECKS;
+}
+
+int report_checked(size_t memory)
+{
+    const size_t program = 64 << 20; /* with its libraries, and frames being read */
+    report_json(json_pack("{sI}", "memory", (json_int_t)(program + memory)));
+    return EXIT_DONE;
 }
 
 static void print_commands(FILE *stream)
@@ -64,7 +78,9 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    child_settle();
     int code = dispatch(argc - 1, argv + 1);
+    progress_flush();
     if (fflush(stdout) != 0 || ferror(stdout)) {
         log_error("cannot write to standard output");
         return EXIT_FAILED;

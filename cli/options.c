@@ -11,8 +11,10 @@
 
 #include "base/buffer.h"
 #include "base/cores.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "jobs/child.h"
 
 enum {
     MAX_THREADS = 1024,
@@ -154,6 +156,23 @@ static _Noreturn void exit_with_help(const Parser *parser)
     exit(EXIT_DONE);
 }
 
+/* For the service, which makes them the fields of a job: see api/job_plan.h. */
+static _Noreturn void exit_with_fields(const Parser *parser)
+{
+    json_auto_t *fields = json_object();
+    for (size_t i = 0; i < parser->count; i++) {
+        const Option *option = &parser->options[i];
+        g_autofree char *field = g_strdelimit(xstrdup(option->name), "-", '_');
+        if (option->help && strcmp(field, "json") != 0) {
+            json_object_set_new(fields, field,
+                                json_pack("{ss ss sb}", "option", option->name, "placeholder",
+                                          option->flag ? "" : option->placeholder, "repeats",
+                                          option->words != NULL));
+        }
+    }
+    exit(json_dumpf(fields, stdout, 0) == 0 ? EXIT_DONE : EXIT_FAILED);
+}
+
 static bool read_arguments(const Parser *parser, const struct option *table, int argc, char **argv,
                            Words *operands, Error *error)
 {
@@ -256,6 +275,8 @@ void options_parse(const Command *command, int argc, char **argv, const Option *
     Parser parser = {.command = command};
     add_options(&parser, options);
     add_options(&parser, shared_options);
+    if (child_role() == CHILD_DESCRIBES)
+        exit_with_fields(&parser);
 
     Words none = {0};
     operands = operands ? operands : &none;

@@ -23,7 +23,7 @@ typedef struct {
 /* Exactly one of the pointers is set. What it points to holds the default. A table ends in {0}. */
 typedef struct {
     const char *name;        /* without the dashes */
-    const char *placeholder; /* for the value, in the help */
+    const char *placeholder; /* for the value, in the help; and see api/job_plan.h */
     const char *help;        /* NULL leaves it out of the help */
 
     bool *flag;

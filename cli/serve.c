@@ -3,6 +3,7 @@
 
 #include "api/api.h"
 #include "base/clock.h"
+#include "base/cores.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "cli/commands.h"
@@ -42,7 +43,9 @@ static void read_options(const Command *command, int argc, char **argv, ServeOpt
                    .queue = DEFAULT_QUEUE,
                    .max_body = DEFAULT_MAX_BODY,
                    .timeout = DEFAULT_TIMEOUT},
-        .api = {.largest_batch = MAX_BATCH, .max_pixels = DEFAULT_MAX_PIXELS},
+        .api = {.largest_batch = MAX_BATCH,
+                .max_pixels = DEFAULT_MAX_PIXELS,
+                .max_job_memory = spare_memory()},
         .drain_seconds = DEFAULT_DRAIN_SECONDS,
     };
     ServerSettings *server = &options->server;
@@ -55,6 +58,8 @@ static void read_options(const Command *command, int argc, char **argv, ServeOpt
          .text = &options->api.data_dir},
         {"no-admin", NULL, "serve no admin route, and use no data directory",
          .flag = &options->api.no_admin},
+        {"max-job-memory", "SIZE", "the most that a job may plan to use (default: 3/4 of all)",
+         .size = &options->api.max_job_memory, .min = 1, .max = 1e15},
         {"allow-anonymous", NULL, "without POLYPD_TOKEN, let anyone call, under any host name",
          .flag = &server->access.allow_anonymous},
         {"cors-origin", "ORIGIN...", "let web pages of these origins call",
@@ -78,6 +83,7 @@ static void read_options(const Command *command, int argc, char **argv, ServeOpt
     ignore_service_link();
     options_parse(command, argc, argv, table, &options->shared, NULL);
     options->api.model = options->shared.model;
+    options->api.job_device = options->shared.device;
     server->cores = options->shared.threads;
     server->access.origins = options->origins.items;
     server->access.origin_count = options->origins.count;

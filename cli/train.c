@@ -38,8 +38,10 @@ static void catch_stop_signals(void)
 static void show_loading(void *context, size_t done, size_t total)
 {
     Progress *progress = context;
-    if (done == 1)
+    if (done == 1) {
         *progress = progress_start("reading", done, total);
+        progress->to = 0;
+    }
     progress_update(progress, done, NULL);
     if (done == total)
         progress_clear(progress);
@@ -61,14 +63,18 @@ static void show_step(void *context, const TrainingStatus *status)
     char detail[64];
     snprintf(detail, sizeof detail, "loss %.3f, %.1f images/s", status->loss,
              status->images_per_second);
+    progress_note("loss", json_real_or_null(status->loss));
     progress_update(context, status->step, detail);
 }
 
 static void show_epoch(void *context, const TrainingStatus *status)
 {
     char validation[64] = "";
-    if (!isnan(status->dice))
+    if (!isnan(status->dice)) {
         snprintf(validation, sizeof validation, ", validation Dice %.4f", status->dice);
+        progress_note("validation",
+                      json_pack("{si sf}", "epoch", status->epoch, "dice", status->dice));
+    }
     progress_clear(context);
     log_info("epoch %d/%d: loss %.4f (mask %.4f, depth %.4f), %.1f images/s%s", status->epoch,
              status->epochs, status->loss, status->mask_loss, status->depth_loss,
@@ -95,6 +101,7 @@ static void show_scores(const json_t *validation)
 static int show_outcome(const Arguments *arguments, const TrainingOutcome *outcome)
 {
     if (outcome->end == TRAINING_STOPPED) {
+        progress_note("stopped", json_true());
         log_error("stopped early; run the same command again to resume");
         return EXIT_FAILED;
     }
@@ -212,6 +219,7 @@ static int train(const Arguments *arguments)
                                  show_epoch,   &progress,  &stop_requested};
     TrainingOutcome outcome = {0};
     Problems problems = {0};
+    size_t memory = 0;
     Error error;
 
     bool ok = foreground_parse(arguments->foreground, &request.foreground, &error) &&
@@ -220,10 +228,13 @@ static int train(const Arguments *arguments)
               choose_recipe(arguments, &request, &error) &&
               choose_teachers(arguments, &request, &error) &&
               open_datasets(arguments, datasets, &problems, &error) &&
-              training_run(&request, &observer, &outcome, &problems, &error);
+              (only_checking() ? training_estimate(&request, &memory, &error)
+                               : training_run(&request, &observer, &outcome, &problems, &error));
     progress_clear(&progress);
     problems_report(&problems);
-    int code = ok ? show_outcome(arguments, &outcome) : report_error(&error);
+    int code = !ok               ? report_error(&error)
+               : only_checking() ? report_checked(memory)
+                                 : show_outcome(arguments, &outcome);
 
     problems_free(&problems);
     model_free(outcome.model);

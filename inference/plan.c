@@ -22,6 +22,16 @@ Plan *plan_compile(Graph *graph, const Device *device)
     return plan;
 }
 
+size_t plan_estimate(Graph *graph)
+{
+    graph_fold(graph);
+    graph_fuse(graph);
+    Layout layout = graph_lay_out(graph);
+    free(layout.offsets);
+    graph_free(graph);
+    return layout.size;
+}
+
 void plan_free(Plan *plan)
 {
     if (!plan)

@@ -17,6 +17,10 @@ typedef struct Workspace Workspace;
 Plan *plan_compile(Graph *graph, const Device *device);
 void plan_free(Plan *plan);
 
+/* About how many bytes a workspace for the graph would take, without compiling it. Takes the graph.
+ */
+size_t plan_estimate(Graph *graph);
+
 /* A device may work on its own copy of the state that a graph writes. It loads that copy whenever a
  * workspace is created. Load it again after changing the tensors; store it before reading them. */
 void plan_load_state(const Plan *plan);

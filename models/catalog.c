@@ -69,6 +69,12 @@ static int compare_entries(const void *left, const void *right)
     return strcmp(a->name, b->name);
 }
 
+bool catalog_scan_folder(Catalog *catalog, const char *folder, Error *error)
+{
+    *catalog = (Catalog){0};
+    return add_folder(catalog, folder, error);
+}
+
 bool catalog_scan(Catalog *catalog, const char *models_dir, Error *error)
 {
     *catalog = (Catalog){0};
@@ -123,22 +129,35 @@ const CatalogEntry *catalog_find(const Catalog *catalog, const char *name, Error
     return entry;
 }
 
-Model *catalog_open(const char *name_or_path, const char *models_dir, Error *error)
+char *catalog_locate(const char *name_or_path, const char *models_dir, Error *error)
 {
     if (name_or_path && (strchr(name_or_path, '/') || weight_file_has_extension(name_or_path)))
-        return weight_file_load(name_or_path, error);
+        return xstrdup(name_or_path);
 
     Catalog catalog;
     if (!catalog_scan(&catalog, models_dir, error))
         return NULL;
     const CatalogEntry *entry = catalog_find(&catalog, name_or_path, error);
-    Model *model = NULL;
+    char *path = NULL;
     if (entry)
-        model = weight_file_load(entry->path, error);
+        path = xstrdup(entry->path);
     else if (name_or_path && file_exists(name_or_path))
-        model = weight_file_load(name_or_path, error);
+        path = xstrdup(name_or_path);
     catalog_free(&catalog);
+    return path;
+}
+
+Model *catalog_open(const char *name_or_path, const char *models_dir, Error *error)
+{
+    char *path = catalog_locate(name_or_path, models_dir, error);
+    Model *model = path ? weight_file_load(path, error) : NULL;
+    free(path);
     return model;
+}
+
+char *catalog_path_in(const char *folder, const char *name)
+{
+    return xasprintf("%s/%s" WEIGHT_FILE_EXTENSION, folder, name);
 }
 
 char *catalog_recipe_path(const char *name)

@@ -20,14 +20,21 @@ typedef struct {
 
 /* Opens no model. On failure there is nothing to free. */
 bool catalog_scan(Catalog *catalog, const char *models_dir, Error *error);
+bool catalog_scan_folder(Catalog *catalog, const char *folder, Error *error); /* and no other */
 void catalog_free(Catalog *catalog);
 
 /* By name only, never as a path. NULL means the default: "polyp" if there is one, or else
  * "polyp-fast". The error lists the known names. */
 const CatalogEntry *catalog_find(const Catalog *catalog, const char *name, Error *error);
 
-/* Loads what --model means: a name, the path of a weight file, or NULL for the default. */
+/* The file that --model means, to be freed: it takes a name, a path, or NULL for the default. */
+char *catalog_locate(const char *name_or_path, const char *models_dir, Error *error);
+
+/* Loads that file. */
 Model *catalog_open(const char *name_or_path, const char *models_dir, Error *error);
+
+/* Where the folder would keep a model of this name, to be freed. */
+char *catalog_path_in(const char *folder, const char *name);
 
 /* The path of the shipped NAME.recipe, to be freed; NULL if there is none. */
 char *catalog_recipe_path(const char *name);

@@ -53,6 +53,7 @@ missing_for_build() {
     need libdeflate-dev has_library libdeflate
     need libyaml-dev has_library yaml-0.1
     need libexpat1-dev has_library expat
+    need libsqlite3-dev has_library sqlite3
     need libdnnl-dev has_header dnnl.h
 }
 

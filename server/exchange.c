@@ -9,8 +9,10 @@
  * runs. While the connection is suspended, the exchange belongs to the workers. */
 #include "server/exchange.h"
 
+#include <fcntl.h>
 #include <math.h>
 #include <stdatomic.h>
+#include <sys/stat.h>
 #include <uuid/uuid.h>
 
 #include "base/clock.h"
@@ -19,6 +21,7 @@
 #include "base/numbers.h"
 #include "server/bytes.h"
 #include "server/head.h"
+#include "server/stream.h"
 #include "server/upload.h"
 
 enum {
@@ -102,14 +105,35 @@ static void add_common_headers(const Exchange *exchange, struct MHD_Response *re
     }
 }
 
+static struct MHD_Response *create_file_reply(FILE *file, size_t *size)
+{
+    struct stat status;
+    if (fstat(fileno(file), &status) != 0)
+        return NULL;
+    *size = (size_t)status.st_size;
+    return MHD_create_response_from_fd(*size, fcntl(fileno(file), F_DUPFD_CLOEXEC, 0));
+}
+
+static struct MHD_Response *create_reply(const Exchange *exchange, size_t *size)
+{
+    const Response *response = &exchange->response;
+    *size = response->body.size;
+    if (response->feed.source)
+        return stream_create(exchange->site, exchange->connection, exchange->client,
+                             response->feed);
+    if (response->file)
+        return create_file_reply(response->file, size);
+    return MHD_create_response_from_buffer(*size, response->body.data, MHD_RESPMEM_PERSISTENT);
+}
+
 static enum MHD_Result send_reply(Exchange *exchange)
 {
     const Response *response = &exchange->response;
     if (response->note && may_log())
         log_info("request %s: %d %s", exchange->id, response->status, response->note);
 
-    struct MHD_Response *reply = MHD_create_response_from_buffer(
-        response->body.size, response->body.data, MHD_RESPMEM_PERSISTENT);
+    size_t size;
+    struct MHD_Response *reply = create_reply(exchange, &size);
     if (!reply)
         return MHD_NO;
     if (response->content_type)
@@ -118,8 +142,7 @@ static enum MHD_Result send_reply(Exchange *exchange)
         MHD_add_response_header(reply, response->headers[i].name, response->headers[i].value);
     add_common_headers(exchange, reply);
 
-    double allowance =
-        exchange->site->settings.timeout + (double)response->body.size / MIN_BYTES_PER_SECOND;
+    double allowance = exchange->site->settings.timeout + (double)size / MIN_BYTES_PER_SECOND;
     client_set_deadline(exchange->client, clock_seconds() + allowance);
     enum MHD_Result result = MHD_queue_response(exchange->connection, response->status, reply);
     MHD_destroy_response(reply);

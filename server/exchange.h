@@ -16,6 +16,7 @@ typedef struct {
 
     Workers *workers, *admin_workers;
     Workers *writers, *unloaders; /* of uploads: for the disk, and for their handlers */
+    Workers *poller;              /* of streamed replies */
     Watchdog *watchdog;
     Budget bytes; /* of all request and reply bodies in memory */
     _Atomic size_t active;

@@ -47,6 +47,13 @@ void response_json(Response *response, json_t *document)
     json_decref(document);
 }
 
+bool response_file(Response *response, const char *path, const char *content_type, Error *error)
+{
+    response->content_type = content_type;
+    response->file = fopen(path, "rbe");
+    return response->file || failure_errno(error, "cannot open %s", path);
+}
+
 /* A detail may quote the caller, whose bytes need not be UTF-8. */
 static json_t *quotable(char *text)
 {
@@ -100,5 +107,9 @@ void response_free(Response *response)
     free(response->note);
     free(response->deed);
     buffer_free(&response->body);
+    if (response->file)
+        fclose(response->file);
+    if (response->feed.source)
+        response->feed.release(response->feed.source);
     *response = (Response){0};
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdio.h>
 
 #include "base/buffer.h"
 
@@ -29,11 +30,22 @@ typedef struct {
     char *value;
 } Header;
 
+/* A body that is made bit by bit, for as long as it takes. */
+typedef struct {
+    /* Appends what is new, if anything, and returns false once that is all. It is called a few
+     * times a second, on a thread that all feeds share. */
+    bool (*poll)(void *source, Buffer *text);
+    void (*release)(void *source);
+    void *source;
+} Feed;
+
 /* A zeroed Response has no status yet, and is ready. */
 typedef struct {
     HttpStatus status;
     const char *content_type; /* a literal; NULL without a body */
     Buffer body;
+    FILE *file; /* the body instead, or NULL */
+    Feed feed;  /* or this, if it has a source */
     Header *headers;
     size_t header_count;
     char *note; /* for the log, or NULL */
@@ -48,6 +60,9 @@ void response_deed(Response *response, const char *format, ...) PRINTF_LIKE(2);
 
 /* Makes the document the body, and releases it. */
 void response_json(Response *response, json_t *document);
+
+/* Makes the file the body. It is sent from the disk, and may be removed meanwhile. */
+bool response_file(Response *response, const char *path, const char *content_type, Error *error);
 
 /* Replaces whatever the response holds with a problem document (RFC 9457).
  *

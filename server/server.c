@@ -130,9 +130,10 @@ bool server_start(Server *server, const Route *routes, void *context, int worker
     site->admin_workers = workers_start(ADMIN_WORKERS, ADMIN_QUEUE);
     site->writers = workers_start(1, MAX_CONNECTIONS);
     site->unloaders = workers_start(UPLOADS_AT_ONCE, MAX_CONNECTIONS);
+    site->poller = workers_start(1, MAX_CONNECTIONS);
     site->watchdog = watchdog_start();
     if (!site->workers || !site->admin_workers || !site->writers || !site->unloaders ||
-        !site->watchdog)
+        !site->poller || !site->watchdog)
         return failure(error, ERROR_SYSTEM, "cannot start the server's threads");
     if (!listener_listen(&server->listener, error))
         return false;
@@ -171,7 +172,8 @@ void server_close(Server *server)
 {
     Site *site = &server->site;
     server_drain(server);
-    Workers *const pools[] = {site->workers, site->admin_workers, site->unloaders, site->writers};
+    Workers *const pools[] = {site->workers, site->admin_workers, site->unloaders, site->writers,
+                              site->poller};
     for (size_t i = 0; i < COUNT_OF(pools); i++) {
         if (pools[i])
             workers_close(pools[i]); /* stopping with a connection suspended would abort */

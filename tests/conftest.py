@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from admin import SmallSite
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -54,3 +55,9 @@ def stand_in(program):
     if not library.exists():
         pytest.skip("the CUDA stand-in is built only where there is a toolkit with cuDNN")
     return {"POLYPD_CUDA_LIBRARY": str(library)}
+
+
+@pytest.fixture(scope="session")
+def small_site(program, polypd, tmp_path_factory):
+    """What the tests of admin routes share: see tests/admin.py."""
+    return SmallSite(program, polypd, tmp_path_factory.mktemp("site"))

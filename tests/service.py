@@ -51,7 +51,7 @@ def check_against_openapi(reply, method, path):
         assert name in reply.headers or not header.get("required")
     if reply.status_code == 204:
         return
-    schema = described["content"][reply.headers["Content-Type"]]["schema"]
+    schema = described["content"][reply.headers["Content-Type"].split(";")[0]]["schema"]
     if reply.headers["Content-Type"].endswith("json"):
         validator = jsonschema.Draft202012Validator(schema | {"components": OPENAPI["components"]})
         validator.validate(json.loads(reply.content, parse_constant=reject_constant))
@@ -132,6 +132,9 @@ class Service:
     def __init__(self, program, *arguments, **variables):
         self.command = [program, "serve", "--port", "0", *map(str, arguments)]
         self.environment = environment(**variables)
+        if "XDG_DATA_HOME" not in variables:
+            self.environment.pop("XDG_DATA_HOME", None)
+        self.killed = False
 
     def __enter__(self):
         with contextlib.ExitStack() as stack:
@@ -141,7 +144,7 @@ class Service:
             self.process = subprocess.Popen(
                 self.command,
                 stderr=self.log_file,
-                env=self.environment | {"XDG_DATA_HOME": data_home},
+                env={"XDG_DATA_HOME": data_home} | self.environment,
             )
             stack.callback(self.process.kill)
             scheme, port = self.wait_for_log(r"listening on (https?)://\S+:(\d+)").groups()
@@ -153,8 +156,14 @@ class Service:
 
     def __exit__(self, *exception):
         with self.cleanup:
-            self.process.terminate()
-            assert self.process.wait(PATIENCE) == 0, self.log()
+            if not self.killed:
+                self.process.terminate()
+                assert self.process.wait(PATIENCE) == 0, self.log()
+
+    def kill(self):
+        self.killed = True
+        self.process.kill()
+        self.process.wait()
 
     def log(self):
         return Path(self.log_file.name).read_text()

@@ -4,8 +4,8 @@
 #include <pthread.h>
 #include <sodium.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "base/cores.h"
 #include "base/log.h"
 #include "base/numbers.h"
 #include "base/threads.h"
@@ -30,23 +30,18 @@ typedef struct {
     size_t done, bytes, warned;
 } Loader;
 
-/* What the frames may take: most of the machine's memory, or of its container's. */
-static size_t memory_limit(void)
-{
-    size_t bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
-    g_autofree char *quota = NULL;
-    if (g_file_get_contents("/sys/fs/cgroup/memory.max", &quota, NULL, NULL) &&
-        g_ascii_isdigit(quota[0]))
-        bytes = min_size(bytes, g_ascii_strtoull(quota, NULL, 10));
-    return bytes / 4 * 3;
-}
-
 /* At one and a half times the input size, a single bilinear tap is as sharp as the service's area
  * average. More would mostly cost memory and taps. */
 static int choose_side(int input_size, size_t count)
 {
     int side = input_size * 3 / 2;
     return count * side * side * sizeof(Pixel) <= ROOMY_BYTES ? side : input_size;
+}
+
+size_t corpus_estimate(size_t count, int input_size)
+{
+    size_t side = choose_side(input_size, count), depth_side = input_size / 2;
+    return count * (side * side * sizeof(Pixel) + depth_side * depth_side * sizeof(float));
 }
 
 static bool is_full(Loader *loader)
@@ -117,7 +112,7 @@ bool corpus_load(Corpus *corpus, const Dataset *datasets, size_t dataset_count,
         .corpus = corpus,
         .options = options,
         .example_options = {choose_side(size, corpus->count), size / 2, options->foreground},
-        .max_bytes = memory_limit(),
+        .max_bytes = spare_memory(),
         .failures = xcalloc(corpus->count, sizeof(char *)),
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };

@@ -24,6 +24,9 @@ bool corpus_load(Corpus *corpus, const Dataset *datasets, size_t dataset_count,
                  const CorpusOptions *options, Problems *problems, Error *error);
 void corpus_free(Corpus *corpus);
 
+/* The most bytes that so many frames can take. */
+size_t corpus_estimate(size_t count, int input_size);
+
 /* Counts, and a hash of the files' contents in order. It holds no names. */
 json_t *corpus_describe(const Corpus *corpus);
 

@@ -99,6 +99,11 @@ Step *step_create(Model *model, const StepOptions *options, const Device *device
     return step;
 }
 
+size_t step_estimate(Model *model, const StepOptions *options)
+{
+    return plan_estimate(build_graph(model, options));
+}
+
 void step_free(Step *step)
 {
     if (!step)

@@ -73,6 +73,9 @@ typedef struct Step Step;
 Step *step_create(Model *model, const StepOptions *options, const Device *device);
 void step_free(Step *step);
 
+/* As plan_estimate(). Like a step, it adds the optimiser's tensors to the model's state. */
+size_t step_estimate(Model *model, const StepOptions *options);
+
 /* A card works on its own copy of the model's state. Load it after changing the model's tensors,
  * and store it before reading them. What is stored means nothing unless device_check() passes. */
 void step_load_state(const Step *step);

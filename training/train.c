@@ -202,10 +202,9 @@ static bool check_finished(const Trainer *trainer, Error *error)
     return refuse_output(trainer->request->out, error);
 }
 
-static bool create_step(Trainer *trainer, Error *error)
+static StepOptions step_options(const Recipe *recipe)
 {
-    const Recipe *recipe = &trainer->recipe;
-    StepOptions options = {
+    return (StepOptions){
         .batch = recipe->batch,
         .trunk_rate = recipe->trunk_rate,
         .layer_decay = recipe->layer_decay,
@@ -218,6 +217,12 @@ static bool create_step(Trainer *trainer, Error *error)
         .presence_weight = recipe->presence_weight,
         .prompt_weight = recipe->prompt_weight,
     };
+}
+
+static bool create_step(Trainer *trainer, Error *error)
+{
+    const Recipe *recipe = &trainer->recipe;
+    StepOptions options = step_options(recipe);
     Loop *loop = &trainer->loop;
     if (device_is_card(loop->device))
         card_choose_options(loop->device,
@@ -419,4 +424,25 @@ bool training_run(const TrainingRequest *request, const TrainingObserver *observ
     }
     trainer_free(&trainer);
     return ok;
+}
+
+bool training_estimate(const TrainingRequest *request, size_t *memory, Error *error)
+{
+    Trainer trainer = {request};
+    if (!settle_recipe(&trainer, error))
+        return false;
+    const Recipe *recipe = &trainer.recipe;
+    Model *model = model_create(request->architecture, recipe->input_size, 0);
+    if (request->architecture->promptable && recipe->prompt_weight > 0)
+        model_add_prompts(model, 0);
+    StepOptions options = step_options(recipe);
+    size_t step = step_estimate(model, &options), frames = 0;
+    for (size_t i = 0; i < request->data_count; i++)
+        frames += request->data[i].count;
+
+    /* The state counts twice, for the copies that are validated and saved. */
+    *memory = 2 * state_bytes(&model->state) + corpus_estimate(frames, recipe->input_size) +
+              (device_is_card(&request->device) ? 0 : step);
+    model_free(model);
+    return true;
 }

@@ -61,3 +61,6 @@ typedef struct {
 /* Bad files are added to `problems`: show those, then the error. */
 bool training_run(const TrainingRequest *request, const TrainingObserver *observer,
                   TrainingOutcome *outcome, Problems *problems, Error *error);
+
+/* About how many bytes of the host's memory the run would take. It reads and writes no file. */
+bool training_estimate(const TrainingRequest *request, size_t *memory, Error *error);

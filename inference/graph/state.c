@@ -24,6 +24,14 @@ Tensor *state_add(State *state, const char *name, Shape shape, TensorRole role)
     return tensor;
 }
 
+size_t state_bytes(const State *state)
+{
+    size_t values = 0;
+    for (size_t i = 0; i < state->count; i++)
+        values += shape_size(state->tensors[i]->shape);
+    return values * sizeof(float);
+}
+
 void state_free(State *state)
 {
     for (size_t i = 0; i < state->count; i++) {

@@ -38,4 +38,5 @@ Tensor *state_find(const State *state, const char *name);
 /* The name must be new. The values start at zero. */
 Tensor *state_add(State *state, const char *name, Shape shape, TensorRole role);
 
+size_t state_bytes(const State *state);
 void state_free(State *state);
