@@ -43,7 +43,8 @@ static json_t *describe_architectures(void)
     json_t *rows = json_array();
     for (size_t i = 0; architectures[i]; i++) {
         const Architecture *architecture = architectures[i];
-        Model *model = model_create(architecture, architecture->input_size, 0);
+        Model *model =
+            model_create_blank(architecture, architecture->input_size, PUBLISHED_OPTIONS);
         json_array_append_new(
             rows, json_pack("{s:s, s:I, s:f, s:i, s:s?, s:s}", "name", architecture->name,
                             "parameters", (json_int_t)model_parameters(model), "gmac",

@@ -1,7 +1,7 @@
 /* The Geometric Prior-guided Module, from "Learning with Geometric Priors in U-Net Variants".
  *
  * The depth map is embedded as D, with K channels on the grid of the deepest skip. Then for each
- * skip F, the deepest first, with every U an attention unit of its own:
+ * skip F, in the model's order, with every U an attention unit of its own:
  *
  *     D' = U(D)                                                              self-update
  *     G  = U(enlarge(D'))            F' = U(U(F))                            cross-update
@@ -74,11 +74,12 @@ void gpm_refine(Net *net, Gpm gpm, Node *depth, Node *skips[SKIPS])
     Node *prior = op_resize(op_stretch(depth), grid.h, grid.w);
     prior = op_relu(net_convolution(net, "embed", prior, (Layer){gpm.channels, 3, .bias = true}));
 
-    for (int i = SKIPS - 1; i >= 0; i--) {
+    for (int stage = 0; stage < SKIPS; stage++) {
+        int i = net->options.gpm_order == GPM_DEEPEST_FIRST ? SKIPS - 1 - stage : stage;
         size_t module = net_enter(net, "%d", i);
         prior = attention_unit(net, "prior", prior);
         Node *refined = cross_update(net, skips[i], prior);
-        if (i > 0) /* after the last stage nothing would read it */
+        if (stage < SKIPS - 1) /* after the last stage nothing would read it */
             prior = self_update(net, prior, refined);
         skips[i] = gpm.residual ? op_add(skips[i], net_gain(net, "residual", refined)) : refined;
         net_leave(net, module);

@@ -8,8 +8,23 @@
 #include "models/modules.h"
 
 extern const Architecture polyp, polyp_fast, dinov2_dpt;
+extern const Architecture unet, unet_gpm, unet_bilinear, unet_bilinear_gpm, unetpp, unetpp_gpm,
+    unetpp_ds, unetpp_ds_gpm, attention_unet, attention_unet_gpm, resunet, resunet_gpm;
 
-const Architecture *const architectures[] = {&polyp, &polyp_fast, &dinov2_dpt, NULL};
+/* clang-format off */
+const Architecture *const architectures[] = {
+    &polyp,
+    &polyp_fast,
+    &unet, &unet_gpm,
+    &unet_bilinear, &unet_bilinear_gpm,
+    &unetpp, &unetpp_gpm,
+    &unetpp_ds, &unetpp_ds_gpm,
+    &attention_unet, &attention_unet_gpm,
+    &resunet, &resunet_gpm,
+    &dinov2_dpt,
+    NULL,
+};
+/* clang-format on */
 
 const Architecture *architecture_find(const char *name, Error *error)
 {
@@ -35,6 +50,22 @@ bool architecture_check_size(const Architecture *architecture, int input_size, E
                    architecture->name, multiple, MODEL_MAX_INPUT_SIZE, input_size);
 }
 
+bool architecture_check_options(const Architecture *architecture, ModelOptions options,
+                                Error *error)
+{
+    double steps = options.width * WIDTH_STEPS;
+    if (!architecture->scalable && options.width != 1)
+        return failure(error, ERROR_USAGE, "%s has only a width of 1, not %g", architecture->name,
+                       options.width);
+    if (!(steps >= 1 && options.width <= MAX_WIDTH && steps == floor(steps)))
+        return failure(error, ERROR_USAGE,
+                       "the width is a factor on the published numbers of channels: a multiple of "
+                       "%g up to %d, not %g",
+                       1.0 / WIDTH_STEPS, MAX_WIDTH, options.width);
+    return true;
+}
+
+/* The net says how they start. */
 static void create_missing_tensors(Model *model, Net net)
 {
     net.new_state = &model->state;
@@ -46,18 +77,30 @@ static void create_missing_tensors(Model *model, Net net)
     graph_free(net.graph);
 }
 
-static Model *create_empty(const Architecture *architecture, int input_size)
+static Model *create(const Architecture *architecture, int input_size, ModelOptions options,
+                     Net net)
 {
     Model *model = xmalloc(sizeof *model);
-    *model = (Model){architecture, input_size, .bf16_dice_cost = NAN, .int8_dice_cost = NAN};
+    *model =
+        (Model){architecture, input_size, options, .bf16_dice_cost = NAN, .int8_dice_cost = NAN};
+    create_missing_tensors(model, net);
     return model;
 }
 
 Model *model_create(const Architecture *architecture, int input_size, uint64_t seed)
 {
-    Model *model = create_empty(architecture, input_size);
-    create_missing_tensors(model, (Net){.seed = seed});
-    return model;
+    return model_create_with(architecture, input_size, PUBLISHED_OPTIONS, seed);
+}
+
+Model *model_create_with(const Architecture *architecture, int input_size, ModelOptions options,
+                         uint64_t seed)
+{
+    return create(architecture, input_size, options, (Net){.seed = seed});
+}
+
+Model *model_create_blank(const Architecture *architecture, int input_size, ModelOptions options)
+{
+    return create(architecture, input_size, options, (Net){.blank = true});
 }
 
 void model_add_prompts(Model *model, uint64_t seed)
@@ -69,9 +112,9 @@ void model_add_prompts(Model *model, uint64_t seed)
 
 Model *model_create_like(const Model *model)
 {
-    Model *like = create_empty(model->architecture, model->input_size);
-    like->has_prompts = model->has_prompts;
-    create_missing_tensors(like, (Net){.blank = true});
+    Model *like = model_create_blank(model->architecture, model->input_size, model->options);
+    if (model->has_prompts)
+        model_add_prompts(like, 0);
     return like;
 }
 

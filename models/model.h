@@ -1,8 +1,11 @@
 /* A model is an architecture, the size of its input, and state to go with them.
  *
  * Its graph takes "image", uint8 RGB [batch, size, size, 3], and gives "logits", "depth" or both:
- * [batch, h, w, 1], smaller than the input and to be enlarged by half-pixel bilinear interpolation.
- * Depth is relative and positive; larger is farther. */
+ * [batch, h, w, 1], no larger than the input and to be enlarged by half-pixel bilinear
+ * interpolation. Depth is relative and positive; larger is farther.
+ *
+ * A "-gpm" model also takes "prior", a depth map of a quarter of the input's side, in any unit and
+ * with 0 where it is not known. */
 #pragma once
 
 #include <stdint.h>
@@ -22,6 +25,9 @@ typedef struct {
     Node *logits;       /* NULL for a model of depth alone */
     Node *log_depth;    /* NULL without a depth head */
     Node *skips[SKIPS]; /* what prompts are decoded from, in a promptable architecture */
+
+    /* Deep supervision: if there are any, training scores these logits in place of the others. */
+    Node *supervised[SKIPS];
 } Heads;
 
 typedef struct {
@@ -32,8 +38,16 @@ typedef struct {
     int size_multiple; /* of any other */
     bool transformer;  /* a trunk that large learning rates ruin */
     bool promptable;
+    bool scalable;    /* its channels come from net_channels(), so it has a width */
+    bool takes_prior; /* a "-gpm" variant: it finds a depth map in net->prior */
     Heads (*build)(Net *net, Node *image);
 } Architecture;
+
+/* Defines `symbol` and `symbol_gpm`, which share the other fields. */
+#define WITH_AND_WITHOUT_GPM(symbol, its_name, its_summary, ...)                           \
+    const Architecture symbol = {its_name, its_summary, __VA_ARGS__};                      \
+    const Architecture symbol##_gpm = {its_name "-gpm", its_summary "; GPM on four skips", \
+                                       .takes_prior = true, __VA_ARGS__}
 
 /* Ends in NULL. */
 extern const Architecture *const architectures[];
@@ -45,6 +59,24 @@ enum {
     MODEL_VERSION_LENGTH = 12,
     MODEL_MAX_INPUT_SIZE = 2048,
 };
+
+typedef enum {
+    GPM_DEEPEST_FIRST, /* the paper's "Bottom to Top" */
+    GPM_SHALLOWEST_FIRST,
+} GpmOrder;
+
+enum {
+    WIDTH_STEPS = 16, /* in a width of 1; every published number of channels is a multiple */
+    MAX_WIDTH = 2,
+};
+
+/* What sets two models of one architecture and input size apart, other than their weights. */
+typedef struct {
+    double width; /* a factor on the published numbers of channels */
+    GpmOrder gpm_order;
+} ModelOptions;
+
+#define PUBLISHED_OPTIONS ((ModelOptions){.width = 1})
 
 /* A lower precision is used by default only if it is known to cost less Dice than this. */
 #define TOLERATED_DICE_COST 0.003
@@ -58,6 +90,7 @@ typedef enum {
 typedef struct {
     const Architecture *architecture;
     int input_size;
+    ModelOptions options;
     State state;
     bool has_masks, has_depth;
     bool has_prompts; /* a decoder for them, which training adds */
@@ -75,15 +108,29 @@ typedef struct {
 
 bool architecture_check_size(const Architecture *architecture, int input_size, Error *error);
 
+bool architecture_check_options(const Architecture *architecture, ModelOptions options,
+                                Error *error);
+
 /* With freshly initialised weights. */
 Model *model_create(const Architecture *architecture, int input_size, uint64_t seed);
+Model *model_create_with(const Architecture *architecture, int input_size, ModelOptions options,
+                         uint64_t seed);
+
+/* With its weights unset, which is quick and takes no memory: to count them, or to fill them in. */
+Model *model_create_blank(const Architecture *architecture, int input_size, ModelOptions options);
 
 /* Gives a model of a promptable architecture a freshly initialised prompt decoder. */
 void model_add_prompts(Model *model, uint64_t seed);
 
-/* With the tensors that its architecture, input size and `has_prompts` call for, to be filled. */
+/* With the tensors that its architecture, size, options and `has_prompts` call for, to be filled.
+ */
 Model *model_create_like(const Model *model);
 void model_free(Model *model);
+
+static inline int model_prior_size(const Model *model)
+{
+    return model->input_size / 4;
+}
 
 /* The graph for inference. It refers to the model's state. */
 Graph *model_graph(const Model *model, int batch);

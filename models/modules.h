@@ -39,6 +39,30 @@ void pyramid_project(Net *net, Node *const maps[SKIPS], const int channels[SKIPS
 /* Merges such maps from the coarsest up, into one channel at the size of the finest. */
 Node *pyramid_decode(Net *net, Node *const maps[SKIPS]);
 
+/* unet_frame.c */
+
+/* Two 3x3 convolutions, or something in their place. */
+typedef Node *UnetBlock(Net *net, Node *x, int middle, int out);
+
+Node *unet_double_convolution(Net *net, Node *x, int middle, int out);
+
+/* Gives the four skips, through GPM in a "-gpm" variant, and after them the bottom. */
+void unet_encode(Net *net, Node *image, UnetBlock *block, const int published[SKIPS + 1],
+                 Node *levels[SKIPS + 1]);
+
+/* Twice the size, by aligned bilinear interpolation. */
+Node *unet_enlarge(Node *x);
+
+/* What the variants of the comparison paper's U-Net change. */
+typedef struct {
+    UnetBlock *block;
+    Node *(*gate)(Net *net, Node *skip, Node *below); /* optional */
+} UnetParts;
+
+Heads unet_build_bilinear(Net *net, Node *image, UnetParts parts);
+
+#define UNET_FIELDS .input_size = 256, .size_multiple = 16, .scalable = true
+
 /* guided.c */
 
 typedef struct {

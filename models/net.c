@@ -13,10 +13,25 @@ Heads net_build(Net *net, const Model *model, int batch)
     return net_build_on(net, model, graph_input(graph_create(), "image", shape, TYPE_BYTE));
 }
 
+/* Where a depth map is not known it gets its mean, and so has no say in its extremes. */
+static Node *fill_unknown(Node *depth)
+{
+    Shape frames = {depth->shape.n, 1, 1, 1};
+    Node *known = op_step(depth);
+    Node *mean = op_divide(op_sum(depth, frames), op_affine(op_sum(known, frames), 1, 1e-6f));
+    return op_add(depth, op_multiply(op_affine(known, -1, 1), mean));
+}
+
 Heads net_build_on(Net *net, const Model *model, Node *images)
 {
     net->graph = images->graph;
     net->state = &model->state;
+    net->options = model->options;
+    if (model->architecture->takes_prior) {
+        Shape shape = {images->shape.n, model_prior_size(model), model_prior_size(model), 1};
+        net->prior = fill_unknown(net->prior ? net->prior
+                                             : graph_input(net->graph, "prior", shape, TYPE_FLOAT));
+    }
     return model->architecture->build(net, images);
 }
 
@@ -38,6 +53,11 @@ void net_leave(Net *net, size_t outer)
     net->scope[outer] = '\0';
 }
 
+int net_channels(const Net *net, int published)
+{
+    return max_int((int)lround(published * net->options.width), 1);
+}
+
 bool is_trunk_name(const char *name)
 {
     return strncmp(name, TRUNK_SCOPE ".", strlen(TRUNK_SCOPE ".")) == 0;
@@ -50,7 +70,7 @@ bool net_is_frozen(const Net *net, const Tensor *tensor)
 
 typedef struct {
     Tensor *tensor;
-    bool is_new; /* and then zeros */
+    bool is_new; /* and then zeros, to be given its starting values */
 } Found;
 
 static Found find_tensor(Net *net, const char *layer, const char *ending, Shape shape,
@@ -60,7 +80,9 @@ static Found find_tensor(Net *net, const char *layer, const char *ending, Shape 
     Found found = {state_find(net->state, net->scope)};
     if (!found.tensor) {
         assert(net->new_state);
-        found = (Found){state_add(net->new_state, net->scope, shape, role), true};
+        found.tensor =
+            (net->blank ? state_reserve : state_add)(net->new_state, net->scope, shape, role);
+        found.is_new = !net->blank;
         found.tensor->layer = net->layer;
     }
     net_leave(net, outer);
@@ -80,7 +102,7 @@ static Node *starting_with(Net *net, Found found, size_t first, size_t count, fl
 Node *net_weights(Net *net, const char *name, Shape shape)
 {
     Found weights = find_tensor(net, name, ".weight", shape, ROLE_WEIGHT);
-    if (weights.is_new && !net->blank) {
+    if (weights.is_new) {
         Random random = {random_derive(net->seed, net->state->count)};
         float bound = 1 / sqrtf(shape_pixels(shape));
         for (size_t i = 0; i < shape_size(shape); i++)

@@ -17,10 +17,12 @@ typedef struct {
 struct Net {
     Graph *graph;
     const State *state;
+    ModelOptions options;
+    Node *prior; /* the depth map of a "-gpm" variant, for gpm_refine(); else NULL */
 
     State *new_state; /* the same, while tensors that it lacks are being created */
     uint64_t seed;
-    bool blank; /* new weights are left as zeros, for the caller to fill */
+    bool blank; /* they are left unset */
     int layer;  /* of the tensors to come; a trunk counts it up */
 
     bool training;     /* norms use the moments of the batch, unless they are frozen */
@@ -34,12 +36,16 @@ struct Net {
 /* Starts the model's graph, and adds its input and its network. The caller takes the graph. */
 Heads net_build(Net *net, const Model *model, int batch);
 
-/* The same, in the graph of images that are already there. */
+/* The same, in the graph of images that are already there. A "-gpm" variant gets its input
+ * "prior", unless the net has one. */
 Heads net_build_on(Net *net, const Model *model, Node *images);
 
 /* Opens a scope within the current one, until the matching net_leave. */
 size_t net_enter(Net *net, const char *format, ...) PRINTF_LIKE(2);
 void net_leave(Net *net, size_t outer);
+
+/* A published number of channels, at the model's width. */
+int net_channels(const Net *net, int published);
 
 bool is_trunk_name(const char *name);
 bool net_is_frozen(const Net *net, const Tensor *tensor);

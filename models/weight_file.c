@@ -13,6 +13,7 @@
 #include "base/memory.h"
 #include "models/header_json.h"
 #include "models/modules.h"
+#include "models/options.h"
 #include "models/storage.h"
 
 #define FORMAT_NAME "polypd-model"
@@ -67,11 +68,11 @@ static void hash_finish(Hash *hash, char hex[MODEL_VERSION_LENGTH + 1])
     sodium_bin2hex(hex, MODEL_VERSION_LENGTH + 1, digest, MODEL_VERSION_LENGTH / 2);
 }
 
-/* The choices that shape an architecture, as a JSON object to be freed. None has any to make. */
+/* The choices that shape an architecture, as a JSON object to be freed. */
 static char *describe_options(const Model *model)
 {
-    (void)model;
-    return xstrdup(NO_OPTIONS);
+    json_auto_t *options = model_options_to_json(model->options);
+    return json_dumps(options, JSON_COMPACT | JSON_SORT_KEYS);
 }
 
 /* Options are left out where there are none, so both formats give such a model one version. */
@@ -206,7 +207,8 @@ static bool parse_cost(const char *const fields[], Field field, double *cost, Er
 static bool parse_options(const char *const fields[], Model *description, Error *error)
 {
     json_auto_t *options = parse_object(fields, FIELD_OPTIONS, error);
-    if (!options)
+    if (!options || !model_options_from_json(options, &description->options, error) ||
+        !architecture_check_options(description->architecture, description->options, error))
         return false;
     const char *unknown = json_object_iter_key(json_object_iter(options));
     return !unknown || failure(error, ERROR_INVALID, "%s has no option '%s' in this release",

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "models/options.h"
 #include "models/storage.h"
 
 enum {
@@ -34,6 +35,8 @@ static const char *const schedule_names[] = {"cosine", "linear", "constant", NUL
 
 static const Key keys[] = {
     {FIELD(input_size, KEY_INTEGER), 0, 0, MODEL_MAX_INPUT_SIZE},
+    {FIELD(width, KEY_NUMBER), 0, 0, MAX_WIDTH},
+    {FIELD(gpm_order, KEY_CHOICE), GPM_DEEPEST_FIRST, .choices = gpm_order_names},
     {FIELD(batch, KEY_INTEGER), 8, 2, 256},
     {FIELD(depth_places, KEY_INTEGER), 1, 0, 255},
     {FIELD(epochs, KEY_INTEGER), 30, 1, RECIPE_MAX_EPOCHS},

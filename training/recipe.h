@@ -21,6 +21,8 @@ typedef enum {
 
 typedef struct {
     int input_size; /* 0 for that of the model which training starts from */
+    double width;   /* likewise */
+    int gpm_order;  /* a GpmOrder */
     int batch;
     int depth_places; /* of each batch, for frames with depth when there are also frames without */
     int epochs;

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "base/numbers.h"
 #include "models/modules.h"
 #include "training/cuda/plugin.h"
 #include "training/losses.h"
@@ -11,6 +12,7 @@
 struct Step {
     const Model *model;
     StepOptions options;
+    int mask_size;
     Plan *plan;
     Workspace *workspace;
 };
@@ -54,24 +56,46 @@ static Node *add_weighted(Node *loss, Node *other, float weight)
     return weight > 0 ? op_add(loss, op_affine(other, weight, 0)) : loss;
 }
 
-static Graph *build_graph(Model *model, const StepOptions *options)
+/* Half the input's size is fine enough to place an outline, at a quarter of the cost. But logits
+ * that are finer than their mask would be free to form patterns within its pixels. */
+static int choose_mask_size(const Model *model, const Heads *heads)
+{
+    return max_int(model->input_size / 2, heads->logits ? heads->logits->shape.w : 0);
+}
+
+static Node *supervise(const Heads *heads, Node *masks, Node *has_mask)
+{
+    if (!heads->supervised[0])
+        return structure_loss(heads->logits, masks, has_mask);
+    Node *sum = structure_loss(heads->supervised[0], masks, has_mask);
+    int count = 1;
+    for (; count < SKIPS && heads->supervised[count]; count++)
+        sum = op_add(sum, structure_loss(heads->supervised[count], masks, has_mask));
+    return op_affine(sum, 1.0f / count, 0);
+}
+
+static Graph *build_graph(Model *model, const StepOptions *options, int *mask_size)
 {
     Graph *graph = graph_create();
     Source source = {graph, options->resident, options->resident.count ? cuda_training() : NULL};
     Net net = {.training = true,
                .frozen_layers = options->trunk_rate == 0 ? INT_MAX : options->frozen_layers};
-    Heads heads = net_build_on(&net, model, add_images(&source, options->batch, model->input_size));
+    Node *images = add_images(&source, options->batch, model->input_size);
+    Shape prior_shape = {options->batch, model_prior_size(model), model_prior_size(model), 1};
+    if (!model->has_depth) {
+        Node *depths = add_depths(&source, prior_shape);
+        net.prior = model->architecture->takes_prior ? depths : NULL;
+    }
+    Heads heads = net_build_on(&net, model, images);
 
-    /* Half the input's size is fine enough to place an outline, at a quarter of the cost. */
-    Shape mask_shape = {options->batch, model->input_size / 2, model->input_size / 2, 1};
+    *mask_size = choose_mask_size(model, &heads);
+    Shape mask_shape = {options->batch, *mask_size, *mask_size, 1};
     Node *masks = add_masks(&source, mask_shape);
     Node *has_mask = graph_input(graph, "has_mask", (Shape){options->batch, 1, 1, 1}, TYPE_FLOAT);
-    Node *of_mask =
-        heads.logits ? structure_loss(heads.logits, masks, has_mask) : graph_scalar(graph, 0);
-
-    Shape depth_shape = (heads.log_depth ? heads.log_depth : heads.logits)->shape;
-    Node *depths = add_depths(&source, depth_shape);
-    Node *of_depth = heads.log_depth ? depth_loss(heads.log_depth, depths) : graph_scalar(graph, 0);
+    Node *of_mask = heads.logits ? supervise(&heads, masks, has_mask) : graph_scalar(graph, 0);
+    Node *of_depth = heads.log_depth
+                         ? depth_loss(heads.log_depth, add_depths(&source, heads.log_depth->shape))
+                         : graph_scalar(graph, 0);
 
     Node *loss = add_weighted(of_mask, of_depth, heads.logits ? options->depth_weight : 1);
     if (heads.logits) {
@@ -93,9 +117,10 @@ static Graph *build_graph(Model *model, const StepOptions *options)
 
 Step *step_create(Model *model, const StepOptions *options, const Device *device)
 {
-    Plan *plan = plan_compile(build_graph(model, options), device);
+    int mask_size;
+    Plan *plan = plan_compile(build_graph(model, options, &mask_size), device);
     Step *step = xmalloc(sizeof *step);
-    *step = (Step){model, *options, plan, workspace_create(plan)};
+    *step = (Step){model, *options, mask_size, plan, workspace_create(plan)};
     return step;
 }
 
@@ -128,7 +153,7 @@ Batch step_batch(Step *step)
     Batch batch = {
         .count = step->options.batch,
         .image_size = step->model->input_size,
-        .mask_size = step->model->input_size / 2,
+        .mask_size = step->mask_size,
         .has_mask = workspace_input(step->workspace, "has_mask"),
     };
     if (trains_prompts(step->model, &step->options)) {

@@ -28,6 +28,7 @@ typedef struct {
     Problems *problems;
 
     Recipe recipe; /* with its input size settled */
+    ModelOptions options;
     Device device; /* with its precision settled */
     char *checkpoint_path;
     Lock lock;
@@ -50,7 +51,20 @@ static bool settle_recipe(Trainer *trainer, Error *error)
     if (recipe->input_size == 0)
         recipe->input_size =
             request->start ? request->start->input_size : request->architecture->input_size;
-    return architecture_check_size(request->architecture, recipe->input_size, error);
+
+    ModelOptions *options = &trainer->options;
+    *options = request->start ? request->start->options : PUBLISHED_OPTIONS;
+    if (request->start && recipe->width > 0 && recipe->width != options->width)
+        return failure(error, ERROR_USAGE,
+                       "the start has a width of %g, and the recipe asks for %g", options->width,
+                       recipe->width);
+    if (recipe->width > 0)
+        options->width = recipe->width;
+    if (!request->start && request->architecture->takes_prior)
+        options->gpm_order = recipe->gpm_order;
+    recipe->gpm_order = options->gpm_order;
+    return architecture_check_size(request->architecture, recipe->input_size, error) &&
+           architecture_check_options(request->architecture, *options, error);
 }
 
 static bool refuse_output(const char *out, Error *error)
@@ -266,7 +280,8 @@ static bool prepare_loop(Trainer *trainer, Error *error)
     const TrainingRequest *request = trainer->request;
     const Recipe *recipe = &trainer->recipe;
     if (!request->start)
-        trainer->fresh = model_create(request->architecture, recipe->input_size, request->seed);
+        trainer->fresh = model_create_with(request->architecture, recipe->input_size,
+                                           trainer->options, request->seed);
 
     Loop *loop = &trainer->loop;
     *loop = (Loop){

@@ -14,12 +14,12 @@ Tensor *state_find(const State *state, const char *name)
     return NULL;
 }
 
-Tensor *state_add(State *state, const char *name, Shape shape, TensorRole role)
+Tensor *state_reserve(State *state, const char *name, Shape shape, TensorRole role)
 {
     assert(!state_find(state, name));
-    size_t size = shape_size(shape) * sizeof(float);
     Tensor *tensor = xmalloc(sizeof *tensor);
-    *tensor = (Tensor){xstrdup(name), shape, role, memset(xmalloc_aligned(size), 0, size)};
+    *tensor =
+        (Tensor){xstrdup(name), shape, role, xmalloc_aligned(shape_size(shape) * sizeof(float))};
     APPEND(state->tensors, state->count) = tensor;
     return tensor;
 }
@@ -30,6 +30,13 @@ size_t state_bytes(const State *state)
     for (size_t i = 0; i < state->count; i++)
         values += shape_size(state->tensors[i]->shape);
     return values * sizeof(float);
+}
+
+Tensor *state_add(State *state, const char *name, Shape shape, TensorRole role)
+{
+    Tensor *tensor = state_reserve(state, name, shape, role);
+    memset(tensor->values, 0, shape_size(shape) * sizeof(float));
+    return tensor;
 }
 
 void state_free(State *state)

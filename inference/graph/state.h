@@ -39,4 +39,8 @@ Tensor *state_find(const State *state, const char *name);
 Tensor *state_add(State *state, const char *name, Shape shape, TensorRole role);
 
 size_t state_bytes(const State *state);
+
+/* Likewise, but the values are unset, and take no memory until they are written. */
+Tensor *state_reserve(State *state, const char *name, Shape shape, TensorRole role);
+
 void state_free(State *state);

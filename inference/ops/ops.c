@@ -40,6 +40,8 @@ const Op *const all_ops[] = {
     &pad_op,
     &join_op,
     &regrid_op,
+    &max_pool_op,
+    &max_pool_gradient_op,
     &resample_op,
     &blend_op,
     &adamw_op,

@@ -205,11 +205,18 @@ Node *op_crop(Node *x, Shape corner, Shape shape); /* of every frame */
 Node *op_join(Node *const parts[], int count, JoinAxis axis);
 Node *op_regrid(Node *x, int height, int width); /* the same pixels, in the same order */
 
+/* max_pool.c. The greatest of each square of 2x2 pixels; the sides are even. */
+
+extern const Op max_pool_op, max_pool_gradient_op;
+
+Node *op_max_pool(Node *x);
+
 /* resample.c */
 
 typedef enum {
     FILTER_BILINEAR, /* half-pixel centres */
     FILTER_BICUBIC,  /* likewise, and with PyTorch's kernel */
+    FILTER_ALIGNED,  /* bilinear, with the centres of the corner pixels kept in place */
     FILTER_AREA,     /* the mean of what each new pixel covers */
     FILTER_BOX,      /* the mean of the neighbours within `radius` that lie inside the map */
 } Filter;

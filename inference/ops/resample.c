@@ -1,7 +1,6 @@
 /* Enlarging, shrinking and blurring are one op: each result is a weighted sum of pixels, and the
  * weight is a product of one for the rows and one for the columns. The gradient of such a map is
  * its transpose, which is of the same kind. */
-#include <assert.h>
 #include <math.h>
 #include <string.h>
 
@@ -36,6 +35,8 @@ static double filter_weight(const Resampling *resampling, int from, int from_siz
         double centre = fmin(fmax((to + 0.5) * ratio - 0.5, 0), from_size - 1);
         return fmax(0, 1 - fabs(from - centre));
     }
+    if (resampling->filter == FILTER_ALIGNED)
+        return fmax(0, 1 - fabs(from - to * (from_size - 1.0) / max_int(to_size - 1, 1)));
     if (resampling->filter == FILTER_BICUBIC)
         return bicubic_weight(from, from_size, (to + 0.5) * ratio - 0.5);
     if (resampling->filter == FILTER_AREA) {
@@ -111,23 +112,46 @@ static void resample_gradient(Node *node, Node *dy, Node *dx[])
     dx[0] = resample(dy, back);
 }
 
+/* The weights along one axis, as a matrix of [from_size, to_size]. */
+static OnnxValue matrix_onnx(Onnx *onnx, const Resampling *resampling, int from_size, int to_size)
+{
+    float *weights = xcalloc((size_t)from_size * to_size, sizeof *weights);
+    for (int from = 0; from < from_size; from++) {
+        for (int to = 0; to < to_size; to++)
+            weights[from * to_size + to] =
+                resampling_weight(resampling, from, from_size, to, to_size);
+    }
+    OnnxValue matrix = onnx_floats(onnx, INTEGERS(from_size, to_size), weights);
+    free(weights);
+    return matrix;
+}
+
+/* ONNX's own operators serve for whole factors, where no runtime can round a size wrongly. */
 static OnnxValue resample_onnx(Onnx *onnx, const Node *node)
 {
     const Resampling *resampling = node->parameters;
+    Filter filter = resampling->filter;
     Shape from = node->inputs[0]->shape, to = node->shape;
     OnnxValue x = onnx_input(onnx, node, 0);
-    if (resampling->filter == FILTER_BILINEAR) {
+    bool linear = filter == FILTER_BILINEAR || filter == FILTER_ALIGNED;
+    if (linear && to.h % from.h == 0 && to.w % from.w == 0) {
         float scales[] = {1, 1, (float)to.h / from.h, (float)to.w / from.w};
         OnnxValue result =
             ONNX(onnx, "Resize", x, ONNX_ABSENT, onnx_floats(onnx, INTEGERS(4), scales));
         onnx_set_text(onnx, "mode", "linear");
+        if (filter == FILTER_ALIGNED)
+            onnx_set_text(onnx, "coordinate_transformation_mode", "align_corners");
         return result;
     }
-    assert(resampling->filter == FILTER_AREA && from.h % to.h == 0 && from.w % to.w == 0);
-    OnnxValue result = ONNX(onnx, "AveragePool", x);
-    onnx_set_integers(onnx, "kernel_shape", INTEGERS(from.h / to.h, from.w / to.w));
-    onnx_set_integers(onnx, "strides", INTEGERS(from.h / to.h, from.w / to.w));
-    return result;
+    if (filter == FILTER_AREA && from.h % to.h == 0 && from.w % to.w == 0) {
+        OnnxValue result = ONNX(onnx, "AveragePool", x);
+        onnx_set_integers(onnx, "kernel_shape", INTEGERS(from.h / to.h, from.w / to.w));
+        onnx_set_integers(onnx, "strides", INTEGERS(from.h / to.h, from.w / to.w));
+        return result;
+    }
+    x = ONNX(onnx, "MatMul", x, matrix_onnx(onnx, resampling, from.w, to.w));
+    OnnxValue rows = matrix_onnx(onnx, resampling, from.h, to.h);
+    return ONNX(onnx, "MatMul", onnx_transpose(onnx, rows, INTEGERS(1, 0)), x);
 }
 
 const Op resample_op = {

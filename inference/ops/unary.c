@@ -70,7 +70,12 @@ static double step_reference(const Node *node, Operands in, Shape at)
     return argument(node, in, at) > 0;
 }
 
-const Op step_op = {"step", same_shape, step_reference, .pointwise = true};
+static OnnxValue step_onnx(Onnx *onnx, const Node *node)
+{
+    return ONNX(onnx, "Sign", ONNX(onnx, "Relu", onnx_input(onnx, node, 0)));
+}
+
+const Op step_op = {"step", same_shape, step_reference, .onnx = step_onnx, .pointwise = true};
 
 Node *op_step(Node *x)
 {

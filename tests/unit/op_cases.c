@@ -124,6 +124,18 @@ static Node *bicubic(const OpCase *test, Node *const in[])
     return op_resize_by(in[0], FILTER_BICUBIC, test->a, test->b);
 }
 
+static Node *aligned(const OpCase *test, Node *const in[])
+{
+    return op_resize_by(in[0], FILTER_ALIGNED, test->a, test->b);
+}
+
+/* As in a U-Net, where the map is also a skip, and its two gradients meet in a fused addition. */
+static Node *pooled_and_kept(Node *x)
+{
+    Node *pooled = op_max_pool(x);
+    return op_add(op_resize(pooled, x->shape.h, x->shape.w), x);
+}
+
 static Node *resize(const OpCase *test, Node *const in[])
 {
     return op_resize(in[0], test->a, test->b);
@@ -294,6 +306,12 @@ const OpCase op_cases[] = {
     {"join columns", join, {{2, 3, 1, 7}, SMALL}, JOIN_COLUMNS},
     {"regrid", regrid, {LARGE}, 1, 143},
 
+    {"max pool", unary, {{3, 10, 14, 37}}, .unary = op_max_pool},
+    {"max pool, tied", unary, {{2, 4, 6, 8}}, .unary = op_max_pool, .domain = TIED},
+    {"max pool beside a skip", unary, {{2, 2, 4, 16}}, .unary = pooled_and_kept},
+
+    {"aligned, twice", aligned, {{2, 5, 7, 35}}, 10, 14},
+    {"aligned, from one row", aligned, {{2, 1, 4, 5}}, 2, 7},
     {"bicubic", bicubic, {{1, 9, 4, 19}}, 5, 7},
     {"enlarge twice", resize, {{2, 5, 7, 35}}, 10, 14},
     {"enlarge unevenly", resize, {{2, 3, 4, 5}}, 13, 29},
