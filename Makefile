@@ -13,7 +13,8 @@ PARALLEL := $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 MAKEFLAGS += --no-print-directory
 QUIET := $(if $(V),,@)
 
-LIBRARIES := vips libjpeg libmicrohttpd jansson uuid libsodium libdeflate yaml-0.1 sqlite3 expat
+LIBRARIES := vips libjpeg libmicrohttpd jansson uuid libsodium libdeflate yaml-0.1 sqlite3 expat \
+             libarchive zlib
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
             -Wno-missing-field-initializers
 FLAGS := -std=gnu17 -D_GNU_SOURCE -I. -fopenmp -fno-math-errno $(WARNINGS) \

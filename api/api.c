@@ -1,5 +1,6 @@
 #include "api/api.h"
 
+#include "api/admin_datasets.h"
 #include "api/admin_jobs.h"
 #include "api/admin_models.h"
 #include "api/default_model.h"
@@ -73,6 +74,11 @@ const Route api_routes[] = {
     {"GET", "/livez", get_liveness, AUDIENCE_ANYONE},
     {"GET", "/readyz", get_readiness, AUDIENCE_ANYONE},
     {"GET", "/openapi.json", get_description, AUDIENCE_ANYONE},
+
+    {"GET", "/admin/datasets", get_datasets, AUDIENCE_ADMIN, .queued = true},
+    {"GET", "/admin/datasets/{name}", get_dataset, AUDIENCE_ADMIN, .queued = true},
+    {"PUT", "/admin/datasets/{name}", put_dataset, AUDIENCE_ADMIN, .receive = receive_dataset},
+    {"DELETE", "/admin/datasets/{name}", delete_dataset, AUDIENCE_ADMIN, .queued = true},
 
     {"GET", "/admin/models", get_admin_models, AUDIENCE_ADMIN, .queued = true},
     {"GET", "/admin/models/{name}", get_model_file, AUDIENCE_ADMIN, .queued = true},

@@ -14,7 +14,7 @@ typedef struct {
     size_t max_job_memory;
     Device device;
     int largest_batch; /* on a card */
-    size_t max_pixels;
+    size_t max_pixels, max_dataset;
 } ApiSettings;
 
 /* The context of every handler. */

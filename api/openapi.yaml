@@ -193,6 +193,124 @@ paths:
                   version: {type: string}
                   routes: {type: array, items: {type: string}}
 
+  /admin/datasets:
+    get:
+      operationId: listDatasets
+      summary: The stored data sets
+      security: [{admin: []}]
+      responses:
+        "200":
+          description: By name, and without their `warnings`.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [datasets]
+                properties:
+                  datasets:
+                    type: array
+                    items: {$ref: "#/components/schemas/Dataset"}
+        "401": {$ref: "#/components/responses/NotAdmin"}
+        "403": {$ref: "#/components/responses/NotAdmin"}
+        "404": {$ref: "#/components/responses/NotFound"}
+
+  /admin/datasets/{name}:
+    put:
+      operationId: uploadDataset
+      summary: Unpack a data set, read every file, and store it if all are good
+      security: [{admin: []}]
+      parameters:
+        - {$ref: "#/components/parameters/Name"}
+        - name: label
+          in: query
+          description: Which of an export's labels are polyps, with commas between them.
+          schema: {type: string}
+        - name: foreground
+          in: query
+          schema: {$ref: "#/components/schemas/Foreground"}
+        - name: unlabelled
+          in: query
+          description: Accept frames without masks, for a teacher to label.
+          schema: {type: boolean, default: false}
+      requestBody:
+        description: >-
+          A zip, or a tar that is plain or compressed with gzip, bzip2, xz or zstd. It holds folders
+          of frames and masks, or an export of Label Studio, CVAT or COCO with its frames.
+        required: true
+        content:
+          application/octet-stream:
+            schema: {type: string, format: binary}
+      responses:
+        "201":
+          description: It is on disk.
+          headers:
+            Location: {required: true, schema: {type: string}}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Dataset"}
+        "400":
+          description: The name is not allowed, or an option is unknown or malformed.
+          content: *problem
+        "401": {$ref: "#/components/responses/NotAdmin"}
+        "403": {$ref: "#/components/responses/NotAdmin"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409":
+          description: A data set has the name.
+          content: *problem
+        "413":
+          description: It is past `--max-dataset`, packed or unpacked, or has too many entries.
+          content: *problem
+        "415":
+          description: The body is not a zip or tar file.
+          content: *problem
+        "422":
+          description: The archive is damaged; or files in it are, and `problems` names them.
+          content:
+            application/problem+json:
+              schema:
+                allOf:
+                  - {$ref: "#/components/schemas/Problem"}
+                  - {$ref: "#/components/schemas/DatasetCounts"}
+                properties:
+                  problems: {type: array, items: {type: string}, minItems: 1}
+        "507": {$ref: "#/components/responses/DiskFull"}
+    get:
+      operationId: getDataset
+      summary: What its upload found
+      security: [{admin: []}]
+      parameters: [{$ref: "#/components/parameters/Name"}]
+      responses:
+        "200":
+          description: The same as the reply to the upload.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Dataset"}
+        "400":
+          description: The name is not allowed.
+          content: *problem
+        "401": {$ref: "#/components/responses/NotAdmin"}
+        "403": {$ref: "#/components/responses/NotAdmin"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "415":
+          description: A newer release stored it.
+          content: *problem
+    delete:
+      operationId: deleteDataset
+      summary: Delete a data set
+      security: [{admin: []}]
+      parameters: [{$ref: "#/components/parameters/Name"}]
+      responses:
+        "204": {description: It is gone.}
+        "400":
+          description: The name is not allowed.
+          content: *problem
+        "401": {$ref: "#/components/responses/NotAdmin"}
+        "403": {$ref: "#/components/responses/NotAdmin"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409":
+          description: A job that is queued or running needs it.
+          content: *problem
+
   /admin/models:
     get:
       operationId: listModelsInFull
@@ -855,6 +973,39 @@ components:
             Once it has succeeded: a ModelInFull for `train`, and otherwise what the command prints
             with `--json`.
           type: [object, "null"]
+
+    DatasetCounts:
+      description: Of the frames whose files are all good.
+      type: object
+      properties:
+        frames: {$ref: "#/components/schemas/Count"}
+        pairs:
+          description: Frames with a mask.
+          $ref: "#/components/schemas/Count"
+        polyp_free:
+          description: Pairs whose mask is empty.
+          $ref: "#/components/schemas/Count"
+        depth_maps: {$ref: "#/components/schemas/Count"}
+    Dataset:
+      description: A folder that was copied into the data directory, not uploaded, has only a name.
+      allOf: [{$ref: "#/components/schemas/DatasetCounts"}]
+      required: [name]
+      properties:
+        name: {type: string}
+        format: {enum: [folder, label-studio, cvat, cvat-masks, coco]}
+        bytes:
+          description: Unpacked.
+          $ref: "#/components/schemas/Count"
+        created: {type: string, format: date-time}
+        label: {type: string}
+        foreground: {type: string}
+        warnings:
+          description: What was left out or assumed.
+          type: array
+          items: {type: string}
+        error:
+          description: In the list, why it cannot be described.
+          type: string
 
     Problem:
       type: object

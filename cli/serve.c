@@ -14,6 +14,7 @@ enum {
     DEFAULT_PORT = 8080,
     DEFAULT_QUEUE = 128,
     DEFAULT_MAX_BODY = 64 << 20,
+    DEFAULT_MAX_DATASET_GIB = 20,
     DEFAULT_TIMEOUT = 30,
     DEFAULT_DRAIN_SECONDS = 25, /* Kubernetes kills after 30 */
     DRAIN_POLL_NANOSECONDS = 50 * 1000 * 1000,
@@ -45,6 +46,7 @@ static void read_options(const Command *command, int argc, char **argv, ServeOpt
                    .timeout = DEFAULT_TIMEOUT},
         .api = {.largest_batch = MAX_BATCH,
                 .max_pixels = DEFAULT_MAX_PIXELS,
+                .max_dataset = (size_t)DEFAULT_MAX_DATASET_GIB << 30,
                 .max_job_memory = spare_memory()},
         .drain_seconds = DEFAULT_DRAIN_SECONDS,
     };
@@ -70,6 +72,8 @@ static void read_options(const Command *command, int argc, char **argv, ServeOpt
          .min = 1, .max = INT32_MAX},
         {"max-pixels", "N", "the largest picture (default: 64000000)",
          .size = &options->api.max_pixels, .min = 1, .max = INT32_MAX},
+        {"max-dataset", "SIZE", "the largest data set, packed or unpacked (default: 20GiB)",
+         .size = &options->api.max_dataset, .min = 1, .max = 1e15},
         {"max-batch", "N", "the most frames that a card runs together (default: 32)",
          .integer = &options->api.largest_batch, .min = 1, .max = MAX_BATCH},
         {"queue", "N", "how many requests may wait for a core (default: 128)",

@@ -14,6 +14,14 @@ void problems_add(Problems *problems, const char *format, ...)
     va_end(arguments);
 }
 
+void problems_take(Problems *problems, Problems *more)
+{
+    for (size_t i = 0; i < more->count; i++)
+        APPEND(problems->messages, problems->count) = more->messages[i];
+    more->count = 0;
+    problems_free(more);
+}
+
 void problems_report(Problems *problems)
 {
     for (size_t i = 0; i < problems->count; i++)

@@ -14,6 +14,9 @@ typedef struct {
 
 void problems_add(Problems *problems, const char *format, ...) PRINTF_LIKE(2);
 
+/* Moves all of `more` to the end of `problems`. */
+void problems_take(Problems *problems, Problems *more);
+
 /* Logs each as an error, and empties the list. */
 void problems_report(Problems *problems);
 

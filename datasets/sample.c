@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "datasets/files.h"
+#include "imaging/map_file.h"
 
 static Mask copy_drawn(const Mask *drawn, Size frame, Buffer *source)
 {
@@ -30,6 +31,22 @@ bool sample_read_mask(const Sample *sample, TruthOptions options, Buffer *source
            (mask_read(buffer_bytes(source), options.max_pixels, options.foreground, mask, notes,
                       error) ||
             failure_within(error, "%s", sample->mask));
+}
+
+bool sample_read_depth(const Sample *sample, TruthOptions options, Buffer *source, Map *depth,
+                       Error *error)
+{
+    source->size = 0;
+    if (!file_read(sample->depth, MAX_PICTURE_BYTES, source, error))
+        return false;
+    if (!depth_read(buffer_bytes(source), options.max_pixels, depth, error))
+        return failure_within(error, "%s", sample->depth);
+    Size size = depth->size, frame = options.frame;
+    if (!frame.width || size_equal(size, frame))
+        return true;
+    map_free(depth);
+    return failure(error, ERROR_INVALID, "%s: the depth map is %dx%d, but the image is %dx%d",
+                   sample->depth, size.width, size.height, frame.width, frame.height);
 }
 
 static int compare_samples(const void *left, const void *right)

@@ -54,6 +54,8 @@ missing_for_build() {
     need libyaml-dev has_library yaml-0.1
     need libexpat1-dev has_library expat
     need libsqlite3-dev has_library sqlite3
+    need libarchive-dev has_library libarchive
+    need zlib1g-dev has_library zlib
     need libdnnl-dev has_header dnnl.h
 }
 

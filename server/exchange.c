@@ -340,6 +340,7 @@ static Exchange *exchange_create(Site *site, struct MHD_Connection *connection)
         .connection = connection,
         .client =
             MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context,
+        .request.abandoned = &site->closing,
         .upload_deadline = INFINITY,
     };
     uuid_t random;

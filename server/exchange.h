@@ -20,7 +20,7 @@ typedef struct {
     Watchdog *watchdog;
     Budget bytes; /* of all request and reply bodies in memory */
     _Atomic size_t active;
-    _Atomic bool draining;
+    _Atomic bool draining, closing;
 } Site;
 
 /* How long a connection may rest between requests: longer than a proxy keeps one, by default. */

@@ -1,6 +1,8 @@
 /* A request as a handler sees it: whole, and already let in. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "base/buffer.h"
 
 typedef struct {
@@ -17,7 +19,8 @@ typedef struct {
     Bytes body;
     const char *file; /* holds an upload's body, and is then removed unless it has been renamed */
     size_t file_size;
-    bool draining; /* the server has been told to stop */
+    bool draining;                /* the server has been told to stop */
+    const atomic_bool *abandoned; /* becomes true when it will wait no longer: for long handlers */
 
     /* Only for a route that is queued. */
     int worker;    /* below the number of workers; no two running requests share one */

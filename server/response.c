@@ -87,6 +87,16 @@ void response_problem(Response *response, HttpStatus status, const char *format,
         response_header(response, "Retry-After", "%d", RETRY_SECONDS);
 }
 
+void response_extend(Response *response, json_t *members)
+{
+    json_t *document = json_loadb((const char *)response->body.data, response->body.size, 0, NULL);
+    json_object_update_new(document, members);
+    const char *type = response->content_type;
+    response->body.size = 0;
+    response_json(response, document);
+    response->content_type = type;
+}
+
 void response_error(Response *response, const Error *error)
 {
     static const HttpStatus statuses[] = {

@@ -71,7 +71,10 @@ bool response_file(Response *response, const char *path, const char *content_typ
 void response_problem(Response *response, HttpStatus status, const char *format, ...)
     PRINTF_LIKE(3);
 
-/* The same, with the status that goes with the error's kind. */
+/* Adds an object's members to the problem document, and releases the object. */
+void response_extend(Response *response, json_t *members);
+
+/* A problem document with the status that goes with the error's kind. */
 void response_error(Response *response, const Error *error);
 
 void response_free(Response *response);

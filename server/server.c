@@ -172,6 +172,7 @@ void server_close(Server *server)
 {
     Site *site = &server->site;
     server_drain(server);
+    site->closing = true;
     Workers *const pools[] = {site->workers, site->admin_workers, site->unloaders, site->writers,
                               site->poller};
     for (size_t i = 0; i < COUNT_OF(pools); i++) {

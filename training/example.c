@@ -7,7 +7,6 @@
 #include "base/numbers.h"
 #include "datasets/files.h"
 #include "imaging/frame.h"
-#include "imaging/map_file.h"
 #include "imaging/resize.h"
 #include "imaging/scores.h"
 #include "training/colour.h"
@@ -22,13 +21,9 @@ typedef struct {
     Rect field_of_view;
 } Reader;
 
-static bool read_file(Reader *reader, const char *path, Error *error)
+static void hash_file(Reader *reader)
 {
-    reader->file.size = 0;
-    if (!file_read(path, MAX_PICTURE_BYTES, &reader->file, error))
-        return false;
     crypto_generichash_update(&reader->hash, reader->file.data, reader->file.size);
-    return true;
 }
 
 static void keep_image(Example *example, const Frame *frame, int max_side)
@@ -51,8 +46,9 @@ static bool read_image(Reader *reader, const char *path, Error *error)
 {
     FrameOptions options = {DEFAULT_MAX_PIXELS, CROP_AUTO, reader->options->max_side};
     Frame frame;
-    if (!read_file(reader, path, error))
+    if (!file_read(path, MAX_PICTURE_BYTES, &reader->file, error))
         return false;
+    hash_file(reader);
     if (!frame_read(buffer_bytes(&reader->file), &options, &frame, error))
         return failure_within(error, "%s", path);
     reader->size = frame.size;
@@ -83,7 +79,7 @@ static bool read_mask(Reader *reader, const Sample *sample, Warnings *warnings, 
     TruthOptions options = {DEFAULT_MAX_PIXELS, reader->options->foreground, reader->size};
     if (!sample_read_mask(sample, options, &reader->file, &mask, &notes, error))
         return false;
-    crypto_generichash_update(&reader->hash, reader->file.data, reader->file.size);
+    hash_file(reader);
     *warnings = notes.warnings;
 
     bool fits = mask_check_size(mask.size, reader->size, error);
@@ -109,22 +105,16 @@ static void keep_depth(Example *example, Map *depth, Rect field_of_view, int siz
     map_free(&known);
 }
 
-static bool read_depth(Reader *reader, const char *path, Error *error)
+static bool read_depth(Reader *reader, const Sample *sample, Error *error)
 {
     Map depth;
-    if (!read_file(reader, path, error))
+    TruthOptions options = {DEFAULT_MAX_PIXELS, .frame = reader->size};
+    if (!sample_read_depth(sample, options, &reader->file, &depth, error))
         return false;
-    if (!depth_read(buffer_bytes(&reader->file), DEFAULT_MAX_PIXELS, &depth, error))
-        return failure_within(error, "%s", path);
-
-    bool fits = size_equal(depth.size, reader->size);
-    if (fits)
-        keep_depth(reader->example, &depth, reader->field_of_view, reader->options->depth_size);
-    else
-        error_set(error, ERROR_INVALID, "%s: the depth map is %dx%d, but the image is %dx%d", path,
-                  depth.size.width, depth.size.height, reader->size.width, reader->size.height);
+    hash_file(reader);
+    keep_depth(reader->example, &depth, reader->field_of_view, reader->options->depth_size);
     map_free(&depth);
-    return fits;
+    return true;
 }
 
 bool example_read(Example *example, const Sample *sample, const ExampleOptions *options,
@@ -135,7 +125,7 @@ bool example_read(Example *example, const Sample *sample, const ExampleOptions *
     crypto_generichash_init(&reader.hash, NULL, 0, sizeof example->digest);
     bool ok = read_image(&reader, sample->image, error) &&
               (!sample->mask || read_mask(&reader, sample, warnings, error)) &&
-              (!sample->depth || read_depth(&reader, sample->depth, error));
+              (!sample->depth || read_depth(&reader, sample, error));
     crypto_generichash_final(&reader.hash, example->digest, sizeof example->digest);
     buffer_free(&reader.file);
     return ok;

@@ -176,7 +176,7 @@ bool export_unite_polyps(Export *export, const char *labels, const Mask **masks,
             export->warnings,
             "left out, as marked with a box, point or line but not outlined: %zu of %zu frames",
             left_out, export->count);
-    if (unmarked > 0 && !export->empty_is_meant)
+    if (unmarked > 0 && !export->empty_is_meant && export->faults == 0)
         warnings_add(export->warnings,
                      "taken as free of polyps, having no shape: %zu of %zu frames", unmarked,
                      export->count);

@@ -99,7 +99,9 @@ typedef struct {
 /* By the contents. Expat reads UTF-16 by itself. */
 static bool find_format(const char *path, Bytes text, Format *format, Error *error)
 {
-    int first = text.size > 0 ? text.data[0] : 0;
+    if (text.size == 0)
+        return failure(error, ERROR_INVALID, "the file is empty");
+    int first = text.data[0];
     Bytes root = {0};
     if (first == '{' && !json_text_root(text, &root, error))
         return false;
