@@ -126,7 +126,7 @@ Step *step_create(Model *model, const StepOptions *options, const Device *device
 
 size_t step_estimate(Model *model, const StepOptions *options)
 {
-    return plan_estimate(build_graph(model, options));
+    return plan_estimate(build_graph(model, options, &(int){0}));
 }
 
 void step_free(Step *step)
