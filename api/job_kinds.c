@@ -14,6 +14,7 @@ static const JobKind kinds[] = {
     {"train", "data", WORDS("--out=model.safetensors"), .weights = "model.safetensors"},
     {"evaluate", NULL, WORDS("--report=report.html", "--per-image=frames.csv"), "report.html",
      "frames.csv"},
+    {"compare", "data", WORDS("--out=."), "report.html", "frames.csv"},
 };
 
 const JobKind *job_kind_of(const json_t *request, Error *error)

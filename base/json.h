@@ -32,3 +32,7 @@ static inline double number_of(const json_t *row, const char *key)
 {
     return json_number_value(json_object_get(row, key));
 }
+
+/* A loop over a JSON array, or over none. */
+#define FOR_EACH(array, index, item) \
+    for (size_t index = 0; ((item) = json_array_get(array, index)); (index)++)

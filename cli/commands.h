@@ -6,8 +6,8 @@
 #include "cli/options.h"
 
 extern const Command serve_command, segment_command, evaluate_command, train_command,
-    render_command, import_command, convert_command, export_command, bench_command, models_command,
-    doctor_command;
+    compare_command, render_command, import_command, convert_command, export_command, bench_command,
+    models_command, doctor_command;
 
 /* Logs the error and returns the exit code that goes with it. */
 int report_error(const Error *error);

@@ -9,9 +9,9 @@
 #include "jobs/child.h"
 
 static const Command *const commands[] = {
-    &serve_command,  &segment_command, &evaluate_command, &train_command,
-    &render_command, &import_command,  &convert_command,  &export_command,
-    &bench_command,  &models_command,  &doctor_command,
+    &serve_command,   &segment_command, &evaluate_command, &train_command,
+    &compare_command, &render_command,  &import_command,   &convert_command,
+    &export_command,  &bench_command,   &models_command,   &doctor_command,
 };
 
 int report_error(const Error *error)

@@ -57,7 +57,7 @@ static bool parse_choice(const Option *option, const char *text, Error *error)
     return false;
 }
 
-static bool parse_seed(const char *text, uint64_t *seed, Error *error)
+bool seed_parse(const char *text, uint64_t *seed, Error *error)
 {
     char *end;
     errno = 0;
@@ -115,7 +115,7 @@ static bool assign(const Option *option, const char *text, Error *error)
     if (option->choice)
         return parse_choice(option, text, error);
     if (option->seed)
-        return parse_seed(text, option->seed, error);
+        return seed_parse(text, option->seed, error);
     if (option->text)
         *option->text = text;
     else if (option->words)

@@ -80,5 +80,7 @@ void options_parse(const Command *command, int argc, char **argv, const Option *
 const char *options_parse_models_dir(const Command *command, int argc, char **argv,
                                      SharedOptions *shared);
 
+bool seed_parse(const char *text, uint64_t *seed, Error *error);
+
 /* Logs what "auto" chose and why, unless that is the CPU of a machine without a card. */
 bool options_open_device(const SharedOptions *shared, Device *device, Error *error);

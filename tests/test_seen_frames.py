@@ -3,19 +3,10 @@
 import base64
 import csv
 import json
-import shutil
 
 import pytest
 from PIL import Image
-from training_run import Run, files_of
-
-
-def subset(rendered, folder, numbers):
-    for part in ("images", "masks"):
-        (folder / part).mkdir(parents=True)
-        for number in numbers:
-            shutil.copy(files_of(rendered / part)[number], folder / part)
-    return folder
+from training_run import Run, files_of, subset
 
 
 @pytest.fixture(scope="module")

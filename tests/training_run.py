@@ -1,6 +1,7 @@
 """Drives `polypd train` on a few frames at a small input size."""
 
 import json
+import shutil
 import signal
 import subprocess
 import time
@@ -19,6 +20,14 @@ def write_recipe(path, **changes):
 
 def files_of(folder):
     return sorted(folder.iterdir())
+
+
+def subset(rendered, folder, numbers):
+    for part in ("images", "masks"):
+        (folder / part).mkdir(parents=True)
+        for number in numbers:
+            shutil.copy(files_of(rendered / part)[number], folder / part)
+    return folder
 
 
 class Run:

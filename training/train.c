@@ -447,7 +447,7 @@ bool training_estimate(const TrainingRequest *request, size_t *memory, Error *er
     if (!settle_recipe(&trainer, error))
         return false;
     const Recipe *recipe = &trainer.recipe;
-    Model *model = model_create(request->architecture, recipe->input_size, 0);
+    Model *model = model_create_blank(request->architecture, recipe->input_size, trainer.options);
     if (request->architecture->promptable && recipe->prompt_weight > 0)
         model_add_prompts(model, 0);
     StepOptions options = step_options(recipe);

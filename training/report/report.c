@@ -33,7 +33,7 @@ static void write_heading(Buffer *page, const Report *report, const json_t *find
     size_t sets = json_array_size(json_object_get(findings, "datasets"));
     const json_t *first = json_array_get(report->arms, 0), *run;
     g_autofree char *subject =
-        arms == 1 ? xstrdup(text_of(first, "name")) : xasprintf("%zu models", arms);
+        arms == 1 ? xstrdup(text_of(first, "name")) : xasprintf("A study of %zu arms", arms);
     g_autofree char *title =
         sets == 1
             ? xasprintf("%s on %s", subject, text_of(json_array_get(report->parts, 0), "name"))
@@ -47,6 +47,8 @@ static void write_heading(Buffer *page, const Report *report, const json_t *find
             markup(page, "Seed%s ", plural(report->seeds));
         markup(page, "%s%s", text_of(run, "seed"), i + 1 < report->seeds ? ", " : " · ");
     }
+    if (json_object_get(first, "frames"))
+        markup(page, "%.0f frames to learn from · ", number_of(first, "frames"));
     markup(page, "Threshold %g · polypd %s</p></header>\n", number_of(findings, "threshold"),
            text_of(findings, "polypd"));
 }
@@ -73,7 +75,8 @@ static void write_method(Buffer *page, const Report *report)
            "<li>Each frame is scored by itself, at its own size and without stretching the "
            "probabilities. A data set’s score is the mean over its frames, and in the mean over "
            "sets each weighs the same."
-           "<li>Two empty masks have Dice and IoU 1. A score that is 0/0 is left out and counted. "
+           "<li>Two empty masks have Dice and IoU 1. A score that is 0/0 is left out, and such "
+           "frames are counted as a mean over seeds. "
            "So is HD95, the 95th-percentile Hausdorff distance, when either mask is empty: it says "
            "nothing of polyps that were missed."
            "<li>Intervals are percentile bootstraps of 10,000 resamples, of %s."
@@ -93,9 +96,7 @@ static void write_method(Buffer *page, const Report *report)
 bool report_write(Buffer *page, const Evidence *evidence, const json_t *findings, size_t worst,
                   Error *error)
 {
-    json_auto_t *parts = json_copy(json_object_get(findings, "datasets"));
-    if (evidence->set_count > 1)
-        json_array_append(parts, json_object_get(findings, "mean"));
+    json_auto_t *parts = findings_parts(findings);
     Report report = {arms_of(findings), parts, evidence->arms->scores.seeds};
 
     write_heading(page, &report, findings);

@@ -56,7 +56,8 @@ static bool is_best(const json_t *part, const json_t *arm, Metric metric)
     return as_good == 1 && json_array_size(arms_of(part)) > 1;
 }
 
-static void score_cell(Buffer *page, const json_t *part, const json_t *arm, Metric metric)
+static void score_cell(Buffer *page, const Report *report, const json_t *part, const json_t *arm,
+                       Metric metric)
 {
     Estimate score = estimate_of(arm, metric);
     int decimals = columns[metric].decimals;
@@ -71,9 +72,11 @@ static void score_cell(Buffer *page, const json_t *part, const json_t *arm, Metr
     if (!isnan(score.low))
         buffer_printf(page, "<small>%.*f to %.*f</small>", decimals, score.low, decimals,
                       score.high);
-    double nulls = number_of(json_object_get(arm, metric_names[metric]), "nulls");
+    double nulls =
+        number_of(json_object_get(arm, metric_names[metric]), "nulls") / (double)report->seeds;
     if (nulls > 0)
-        markup(page, "<small class='caution'>%.0f left out</small>", nulls);
+        buffer_printf(page, "<small class='caution'>%.*f left out</small>", nulls != floor(nulls),
+                      nulls);
     markup(page, "</td>");
 }
 
@@ -105,7 +108,7 @@ static void score_table(Buffer *page, const Report *report, Metric first, Metric
         FOR_EACH (arms_of(part), j, arm) {
             start_row(page, report, part, j);
             for (Metric metric = first; metric < end; metric++)
-                score_cell(page, part, arm, metric);
+                score_cell(page, report, part, arm, metric);
             markup(page, "</tr>\n");
         }
     }

@@ -48,6 +48,15 @@ json_t *estimate_json(const ScoreTable *tables, size_t count)
                      isnan(interval.low) ? NULL : json_pack("[ff]", interval.low, interval.high));
 }
 
+Estimate estimate_read(const json_t *estimate)
+{
+    const json_t *interval = json_object_get(estimate, "interval");
+    return (Estimate){number_or_nan(json_object_get(estimate, "mean")),
+                      number_or_nan(json_object_get(estimate, "deviation")),
+                      number_or_nan(json_array_get(interval, 0)),
+                      number_or_nan(json_array_get(interval, 1))};
+}
+
 json_t *estimate_metric(ScoreGrid grid, Metric metric)
 {
     ScoreTable *tables = grid_tables(grid, metric);

@@ -24,7 +24,15 @@ void tables_free(ScoreTable *tables, size_t count);
 /* {"mean", "deviation" and "seeds": over the seeds, "interval": [low, high] or null} */
 json_t *estimate_json(const ScoreTable *tables, size_t count);
 
-/* That for one metric, with "nulls": how many scores were left out, over all sets and seeds. */
+/* The same read back, with NaN for what it lacks. */
+typedef struct {
+    double mean, deviation, low, high;
+} Estimate;
+
+Estimate estimate_read(const json_t *estimate);
+
+/* estimate_json() for one metric, with "nulls": how many scores were left out, over all sets and
+ * seeds. */
 json_t *estimate_metric(ScoreGrid grid, Metric metric);
 
 /* [{"size", "images", "dice", "interval"}], by the share of a frame that its true mask covers. The

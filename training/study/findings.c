@@ -113,6 +113,14 @@ json_t *findings_json(const Evidence *evidence)
                      mean_findings(evidence));
 }
 
+json_t *findings_parts(const json_t *findings)
+{
+    json_t *parts = json_copy(json_object_get(findings, "datasets"));
+    if (json_array_size(parts) > 1)
+        json_array_append(parts, json_object_get(findings, "mean"));
+    return parts;
+}
+
 json_t *model_facts(const Model *model)
 {
     return json_pack("{ss si sI sf}", "arch", model->architecture->name, "input_size",

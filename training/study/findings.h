@@ -25,6 +25,9 @@ typedef struct {
 
 json_t *findings_json(const Evidence *evidence);
 
+/* An array, to be released: the data sets and then, if there are several, their mean. */
+json_t *findings_parts(const json_t *findings);
+
 /* {"arch", "input_size", "parameters", "gmac"} */
 json_t *model_facts(const Model *model);
 
