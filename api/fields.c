@@ -8,6 +8,7 @@
 
 enum {
     MAX_TEXT = 256,
+    MAX_NESTED_TEXT = 4096,
     MAX_QUOTED_NAME = 64,
 };
 
@@ -56,10 +57,11 @@ static bool set_text(const Reader *reader, const Field *field, Bytes text, Error
 
     Bytes *value = value_of(reader, field);
     const char *earlier = (const char *)value->data;
-    bool adds = earlier && field->kind == FIELD_LIST;
-    if (text.size + (adds ? value->size : 0) > MAX_TEXT || memchr(text.data, 0, text.size))
-        return failure(error, ERROR_USAGE, "%s must be text of at most %d bytes", field->name,
-                       MAX_TEXT);
+    bool adds = earlier && (field->kind == FIELD_LIST || field->kind == FIELD_NESTED);
+    size_t limit = field->kind == FIELD_NESTED ? MAX_NESTED_TEXT : MAX_TEXT;
+    if (text.size + (adds ? value->size : 0) > limit || memchr(text.data, 0, text.size))
+        return failure(error, ERROR_USAGE, "%s must be text of at most %zu bytes", field->name,
+                       limit);
     char *copy = arena_adopt(reader->arena, xasprintf("%s%s%.*s", adds ? earlier : "",
                                                       adds ? "," : "", (int)text.size, text.data));
     if (earlier && !adds && strcmp(earlier, copy) != 0) {
@@ -153,6 +155,13 @@ static bool spell_scalar(const json_t *value, FieldKind kind, Buffer *text)
 
 static bool spell(const json_t *value, FieldKind kind, Buffer *text)
 {
+    if (kind == FIELD_NESTED) {
+        char *json = json_is_array(value) ? json_dumps(value, JSON_COMPACT) : NULL;
+        if (json)
+            buffer_printf(text, "%s", json);
+        free(json);
+        return text->size > 0;
+    }
     if (!json_is_array(value) || kind != FIELD_LIST)
         return spell_scalar(value, kind, text);
     for (size_t i = 0; i < json_array_size(value); i++) {
@@ -166,10 +175,9 @@ static bool spell(const json_t *value, FieldKind kind, Buffer *text)
 static bool read_member(const Reader *reader, const Member *member, Error *error)
 {
     static const char *const expected[] = {
-        [FIELD_FILE] = "a string of base64",
-        [FIELD_WORD] = "a string",
-        [FIELD_NUMBER] = "a number",
-        [FIELD_LIST] = "a string or a flat array",
+        [FIELD_FILE] = "a string of base64", [FIELD_WORD] = "a string",
+        [FIELD_NUMBER] = "a number",         [FIELD_LIST] = "a string or a flat array",
+        [FIELD_NESTED] = "an array",
     };
     const Field *field = find_field(reader, bytes_of(member->name), error);
     if (!field || json_is_null(member->value))

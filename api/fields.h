@@ -12,6 +12,7 @@ typedef enum {
     FIELD_WORD,   /* in JSON, a string */
     FIELD_NUMBER, /* a number or a string */
     FIELD_LIST,   /* either of those, or an array of them; repeats add up */
+    FIELD_NESTED, /* the same, but arrays may nest, and keep their brackets */
     FIELD_REFUSED,
 } FieldKind;
 

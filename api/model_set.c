@@ -72,11 +72,12 @@ void served_model_release(ServedModel *served)
 json_t *served_model_describe(const ServedModel *served)
 {
     const Model *model = served->model;
-    return json_pack(
-        "{ss ss ss sI si sb ss ss}", "name", model->name, "version", model->version, "arch",
-        model->architecture->name, "parameters", (json_int_t)model_parameters(model), "input_size",
-        model->input_size, "depth", segmenter_has_depth(served->segmenter), "device",
-        device_name(segmenter_device(served->segmenter)), "precision", precision_of(served));
+    return json_pack("{ss ss ss sI si sb sb sb ss ss}", "name", model->name, "version",
+                     model->version, "arch", model->architecture->name, "parameters",
+                     (json_int_t)model_parameters(model), "input_size", model->input_size, "masks",
+                     model->has_masks, "depth", model->has_depth, "prompts", model->has_prompts,
+                     "device", device_name(segmenter_device(served->segmenter)), "precision",
+                     precision_of(served));
 }
 
 /* Loading the set, before any other thread knows of it */

@@ -23,8 +23,8 @@ paths:
       description: >-
         The body is an image file, a multipart form or a JSON object; its bytes decide which,
         whatever the content type. Options go in the query, the form or the JSON. An unknown option,
-        or two values for one, is a 400. So are `points`, `box` and a `depth` part, which no model
-        takes. Every map and coordinate is at the frame's own size, after its EXIF orientation.
+        or two values for one, is a 400. So is a `depth` part, which no model takes. With `points`
+        or a `box`, the reply holds only the polyp that is meant. Every map and coordinate is at the frame's own size, after its EXIF orientation.
       parameters:
         - {name: model, in: query, schema: {$ref: "#/components/schemas/ModelName"}}
         - {name: threshold, in: query, schema: {$ref: "#/components/schemas/Threshold"}}
@@ -36,6 +36,12 @@ paths:
           schema: {$ref: "#/components/schemas/Include"}
         - {name: output, in: query, schema: {$ref: "#/components/schemas/Output"}}
         - {name: foreground, in: query, schema: {$ref: "#/components/schemas/Foreground"}}
+        - name: points
+          in: query
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Points"}
+        - {name: box, in: query, explode: false, schema: {$ref: "#/components/schemas/Box"}}
       requestBody:
         required: true
         content:
@@ -102,7 +108,9 @@ paths:
             image/png:
               schema: {type: string, format: binary}
         "400":
-          description: The body is malformed, or an option is unknown, out of range or in conflict.
+          description: >-
+            The body is malformed, an option is unknown, out of range or in conflict, or the model
+            cannot give what is asked for.
           content: &problem
             application/problem+json:
               schema: {$ref: "#/components/schemas/Problem"}
@@ -749,6 +757,19 @@ components:
         `r,g,b` or a colour's name. It is needed only for an ambiguous mask.
       type: string
       default: auto
+    Points:
+      description: >-
+        Clicks in the image, each `[x, y, label]` in pixels: 1 on the polyp, and 0 beside it. One
+        must be positive unless there is a box. In a query or a form, as JSON text.
+      type: array
+      maxItems: 64
+      items: {type: array, items: {type: number, minimum: 0}, minItems: 2, maxItems: 3}
+    Box:
+      description: "[x, y, width, height] around the polyp, in pixels. The mask is cut to it."
+      type: array
+      items: {type: number}
+      minItems: 4
+      maxItems: 4
     Options:
       type: object
       properties:
@@ -759,6 +780,8 @@ components:
         include: {$ref: "#/components/schemas/Include"}
         output: {$ref: "#/components/schemas/Output"}
         foreground: {$ref: "#/components/schemas/Foreground"}
+        points: {$ref: "#/components/schemas/Points"}
+        box: {$ref: "#/components/schemas/Box"}
 
     Share:
       type: number
@@ -871,7 +894,7 @@ components:
 
     Model:
       type: object
-      required: [name, version, arch, parameters, input_size, depth, device, precision]
+      required: [name, version, arch, parameters, input_size, masks, depth, prompts, device, precision]
       properties:
         name: {type: string}
         version: {type: string}
@@ -880,8 +903,14 @@ components:
         input_size:
           description: The side of the square that the field of view is resized to.
           type: integer
+        masks:
+          description: Whether it finds polyps. One that does not answers only `output=depth`.
+          type: boolean
         depth:
           description: Whether it gives a depth map.
+          type: boolean
+        prompts:
+          description: Whether it takes `points` and `box`.
           type: boolean
         device: {enum: [cpu, cuda]}
         precision: {enum: [fp32, bf16, int8]}

@@ -35,8 +35,8 @@ static const Field fields[FIELD_COUNT + 1] = {
     [OUTPUT] = {"output", FIELD_WORD},
     [DEPTH] = {"depth", FIELD_REFUSED,
                "this model takes no depth map; to get its own, ask for include=depth"},
-    [POINTS] = {"points", FIELD_REFUSED, "this model takes no prompts"},
-    [BOX] = {"box", FIELD_REFUSED, "this model takes no prompts"},
+    [POINTS] = {"points", FIELD_NESTED},
+    [BOX] = {"box", FIELD_NESTED},
 };
 
 unsigned output_wants(Output output)
@@ -109,6 +109,8 @@ static bool read_outputs(const Bytes *values, SegmentRequest *request, Error *er
     }
     request->output = output;
     request->options.wanted = included | output_wants(output);
+    if (output == OUTPUT_DEPTH && !values[GROUND_TRUTH].data)
+        request->options.wanted = WANT_DEPTH_ALONE;
     return true;
 }
 
@@ -152,7 +154,9 @@ bool segment_request_read(const Request *http, SegmentRequest *request, Error *e
     request->image = values[IMAGE];
     request->model = (const char *)values[MODEL].data;
     return read_outline(values, &request->options, error) && read_outputs(values, request, error) &&
-           read_ground_truth(values, &request->options, error);
+           read_ground_truth(values, &request->options, error) &&
+           user_prompt_parse((const char *)values[POINTS].data, (const char *)values[BOX].data,
+                             &request->options.prompt, error);
 }
 
 void segment_request_free(SegmentRequest *request)

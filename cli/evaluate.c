@@ -17,7 +17,7 @@
 typedef struct {
     Words datasets;
     const char *predictions, *per_image, *report, *foreground;
-    int worst;
+    int worst, prompt;
     bool overwrite;
     DatasetOptions reading;
     FrameArguments frame;
@@ -106,6 +106,10 @@ static bool check_scorable(const Results *results, const Segmenter *segmenter, E
             return failure(error, ERROR_INVALID, "%s has only depth maps, and %s gives no depth",
                            dataset->name, results->model->name);
         }
+        if (!dataset->has_depth && !segmenter_has_masks(segmenter)) {
+            return failure(error, ERROR_INVALID, "%s has no depth maps, and %s gives depth alone",
+                           dataset->name, results->model->name);
+        }
     }
     return true;
 }
@@ -165,7 +169,8 @@ static int score_model(const Arguments *arguments, EvaluationOptions options, Re
     size_t frames = 0;
     for (size_t i = 0; i < results->count; i++)
         frames += results->sets[i].dataset.count;
-    options.segmenter = segmenter_for_list(model, &device, frames, &error);
+    options.segmenter = options.prompt ? segmenter_for_prompted_list(model, &device, frames, &error)
+                                       : segmenter_for_list(model, &device, frames, &error);
     int code = options.segmenter && check_scorable(results, options.segmenter, &error)
                    ? score_and_report(arguments, &options, results, csv)
                    : report_error(&error);
@@ -179,6 +184,8 @@ static bool check_arguments(const Arguments *arguments, const char *header, Fore
 {
     if (arguments->predictions && (arguments->shared.model || arguments->frame.crop != CROP_AUTO))
         return failure(error, ERROR_USAGE, "--predictions runs no model: omit --model and --crop");
+    if (arguments->predictions && arguments->prompt)
+        return failure(error, ERROR_USAGE, "--predictions runs no model: omit --prompt");
     if (!foreground_parse(arguments->foreground, foreground, error))
         return failure_within(error, "--foreground");
     const char *rows = arguments->per_image, *report = arguments->report;
@@ -194,6 +201,7 @@ static int evaluate(const Arguments *arguments, Results *results, Buffer *csv)
 {
     EvaluationOptions options = {
         .segment = segment_options(arguments->frame),
+        .prompt = arguments->prompt,
         .threads = arguments->shared.threads,
         .keep_masks = arguments->worst > 0,
     };
@@ -214,6 +222,9 @@ static int run(const Command *command, int argc, char **argv)
     const Option options[] = {
         {"predictions", "DIR", "score the maps in this folder instead of a model",
          .text = &arguments.predictions},
+        {"prompt", "KIND",
+         "give the model the true mask's box, or a click on it: box, click or none",
+         .choice = &arguments.prompt, .choices = true_prompt_names},
         {"per-image", "FILE.csv", "also write a row for each frame", .text = &arguments.per_image},
         {"report", "FILE.html", "also write a report", .text = &arguments.report},
         WORST_OPTION(arguments.worst),
@@ -228,7 +239,8 @@ static int run(const Command *command, int argc, char **argv)
     options_parse(command, argc, argv, options, &arguments.shared, &arguments.datasets);
 
     size_t count = arguments.datasets.count;
-    Results results = {xcalloc(count, sizeof(TestSet)), count, NULL, arguments.frame.threshold};
+    Results results = {xcalloc(count, sizeof(TestSet)), count, NULL, arguments.frame.threshold,
+                       arguments.prompt};
     Buffer csv = {0};
     int code = evaluate(&arguments, &results, &csv);
 

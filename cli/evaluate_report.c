@@ -209,6 +209,8 @@ void results_print(const Results *results)
     } else {
         printf("Predictions");
     }
+    if (results->prompt)
+        printf(", given the true %s,", true_prompt_names[results->prompt]);
     printf(" at threshold %g: means over images, each at its own size\n", results->threshold);
     if (sets_with_group(results, MASK_METRICS) > 0) {
         print_table(results, MASK_METRICS);
@@ -259,9 +261,10 @@ json_t *results_json(const Results *results)
         json_object_set_new(mean, "depth", group_json(means, DEPTH_METRICS, false));
 
     const Model *model = results->model;
-    return json_pack("{s:o?, s:s?, s:f, s:o, s:o}", "model", model ? json_text(model->name) : NULL,
-                     "model_version", model ? model->version : NULL, "threshold",
-                     results->threshold, "datasets", sets, "mean", mean);
+    return json_pack("{s:o?, s:s?, s:f, s:s, s:o, s:o}", "model",
+                     model ? json_text(model->name) : NULL, "model_version",
+                     model ? model->version : NULL, "threshold", results->threshold, "prompt",
+                     true_prompt_names[results->prompt], "datasets", sets, "mean", mean);
 }
 
 bool results_page(const Results *results, size_t worst, Buffer *page, Error *error)
@@ -271,8 +274,11 @@ bool results_page(const Results *results, size_t worst, Buffer *page, Error *err
     json_auto_t *facts = model ? model_facts(model) : NULL;
     if (model)
         json_object_set_new(facts, "version", json_string(model->version));
+    const char *plain = model ? model->name : "Predictions";
+    g_autofree char *prompted =
+        xasprintf("%s, given the true %s", plain, true_prompt_names[results->prompt]);
     Contender scored = {
-        model ? model->name : "Predictions", {evaluations, results->count, 1}, facts};
+        results->prompt ? prompted : plain, {evaluations, results->count, 1}, facts};
     Evidence evidence = {&scored, 1, results->sets, results->count, results->threshold};
     json_auto_t *findings = findings_json(&evidence);
     return report_write(page, &evidence, findings, worst, error);

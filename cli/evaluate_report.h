@@ -10,6 +10,7 @@ typedef struct {
     size_t count;
     const Model *model; /* NULL for predictions */
     double threshold;
+    TruePrompt prompt;
 } Results;
 
 /* A row for a table of options. */

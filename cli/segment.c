@@ -177,7 +177,7 @@ static int run(const Command *command, int argc, char **argv)
     Order order = {0};
     FrameArguments frame = FRAME_DEFAULTS;
     Words include = {0};
-    const char *shard = "1/1", *scores = NULL;
+    const char *shard = "1/1", *scores = NULL, *points = NULL, *box = NULL;
     int format = 0;
     const Option options[] = {
         {"out", "DIR", "where the masks go, as <stem>.png", .text = &order.out, .required = true},
@@ -188,6 +188,9 @@ static int run(const Command *command, int argc, char **argv)
         {"shard", "I/N", "do only every Nth frame; I counts from 0 or from 1", .text = &shard},
         {"overwrite", NULL, "redo everything, and replace files that polypd did not write",
          .flag = &order.overwrite},
+        {"points", "[[X,Y,1],...]", "outline only the polyp clicked: 1 on it, 0 beside it",
+         .text = &points},
+        {"box", "X,Y,W,H", "outline only the polyp in this box", .text = &box},
         FRAME_OPTIONS(frame),
         {0},
     };
@@ -195,11 +198,13 @@ static int run(const Command *command, int argc, char **argv)
     options_parse(command, argc, argv, options, &shared, &order.inputs);
 
     Error error;
-    bool ok =
-        shard_parse(shard, &order.shard, &error) && parse_include(include, &order.wanted, &error);
+    SegmentOptions each_frame = segment_options(frame);
+    bool ok = shard_parse(shard, &order.shard, &error) &&
+              parse_include(include, &order.wanted, &error) &&
+              user_prompt_parse(points, box, &each_frame.prompt, &error);
     g_autofree char *own_scores = ok && scores ? scores_path(scores, order.shard) : NULL;
     order.scores = own_scores;
-    int code = ok ? segment(&order, segment_options(frame), &shared) : report_error(&error);
+    int code = ok ? segment(&order, each_frame, &shared) : report_error(&error);
     free(order.inputs.items);
     free(include.items);
     return code;

@@ -2,7 +2,6 @@
 
 #include <glib.h>
 #include <pthread.h>
-#include <sodium.h>
 
 #include "base/file.h"
 #include "base/log.h"
@@ -20,14 +19,31 @@ typedef struct {
     size_t done;
 } Work;
 
+/* A hash, since the line of settings is short. */
+static char *describe_prompt(const UserPrompt *prompt)
+{
+    if (!user_prompt_is_given(prompt))
+        return xstrdup("");
+    Buffer text = {0};
+    Rect box = prompt->box;
+    buffer_printf(&text, "%d,%d,%d,%d", box.x, box.y, box.width, box.height);
+    for (const UserClick *click = prompt->clicks; click < prompt->clicks + prompt->click_count;
+         click++)
+        buffer_printf(&text, " %d,%d,%d", click->pixel.x, click->pixel.y, click->positive);
+    g_autofree char *hash = g_compute_checksum_for_data(G_CHECKSUM_SHA256, text.data, text.size);
+    buffer_free(&text);
+    return xasprintf(" prompt=%.16s", hash);
+}
+
 /* All that an output depends on, besides its frame. */
 static char *describe_settings(const Batch *batch)
 {
     const SegmentOptions *options = &batch->options;
-    return xasprintf("model=%s polypd=%s precision=%s threshold=%.9g min_area=%zu crop=%s",
+    g_autofree char *prompt = describe_prompt(&options->prompt);
+    return xasprintf("model=%s polypd=%s precision=%s threshold=%.9g min_area=%zu crop=%s%s",
                      batch->model->version, POLYPD_VERSION,
                      precision_names[batch->device->precision], options->threshold,
-                     options->min_area, crop_names[options->crop]);
+                     options->min_area, crop_names[options->crop], prompt);
 }
 
 /* The plan has looked for other people's files, but a mask may be corrected during a long run. */
@@ -125,10 +141,11 @@ static void segment_frame(void *context, size_t index, int thread)
 
 bool batch_run(const Batch *batch, Outcome *outcomes, Error *error)
 {
-    if (sodium_init() < 0)
-        return failure(error, ERROR_SYSTEM, "cannot start libsodium");
     size_t count = batch->list->frames.count;
-    Segmenter *segmenter = segmenter_for_list(batch->model, batch->device, count, error);
+    Segmenter *segmenter =
+        user_prompt_is_given(&batch->options.prompt)
+            ? segmenter_for_prompted_list(batch->model, batch->device, count, error)
+            : segmenter_for_list(batch->model, batch->device, count, error);
     if (!segmenter)
         return false;
     Work work = {batch, segmenter, outcomes, PTHREAD_MUTEX_INITIALIZER};

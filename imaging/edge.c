@@ -31,17 +31,7 @@ static Mask find_core(const Mask *mask, int reach)
 
 Mask mask_edge(const Mask *mask, int width)
 {
-    Mask core = find_core(mask, width), edge = {mask->size};
-    size_t next = 0;
-    for (size_t i = 0; i < mask->count; i++) {
-        Run run = mask->runs[i];
-        for (; next < core.count && core.runs[next].y == run.y && core.runs[next].start < run.end;
-             next++) {
-            mask_add_run(&edge, run.y, run.start, core.runs[next].start);
-            run.start = core.runs[next].end;
-        }
-        mask_add_run(&edge, run.y, run.start, run.end);
-    }
+    Mask core = find_core(mask, width), edge = mask_difference(mask, &core);
     mask_free(&core);
     return edge;
 }
@@ -118,13 +108,14 @@ static void find_envelope(Target *target, int y)
     target->parabolas = count;
 }
 
-static double directed_distance(const Mask *edge, const Mask *other)
+/* From each of the mask's pixels, in reading order, to the nearest of the edge's. To be freed. */
+static double *measure_distances(const Mask *mask, const Mask *edge)
 {
-    Target target = target_create(other);
-    double *distances = xcalloc(mask_area(edge), sizeof *distances);
+    Target target = target_create(edge);
+    double *distances = xcalloc(mask_area(mask), sizeof *distances);
     size_t count = 0, lowest = 0;
-    for (const Run *run = edge->runs; run < edge->runs + edge->count; run++) {
-        if (run == edge->runs || run->y != run[-1].y) {
+    for (const Run *run = mask->runs; run < mask->runs + mask->count; run++) {
+        if (run == mask->runs || run->y != run[-1].y) {
             find_envelope(&target, run->y);
             lowest = 0;
         }
@@ -135,10 +126,17 @@ static double directed_distance(const Mask *edge, const Mask *other)
             distances[count++] = sqrt((x - parabola.x) * (x - parabola.x) + parabola.height);
         }
     }
+    target_free(&target);
+    return distances;
+}
+
+static double directed_distance(const Mask *edge, const Mask *other)
+{
+    double *distances = measure_distances(edge, other);
+    size_t count = mask_area(edge);
     sort_doubles(distances, count);
     double percentile = quantile(distances, count, 0.95);
     free(distances);
-    target_free(&target);
     return percentile;
 }
 
@@ -152,4 +150,23 @@ double mask_hausdorff95(const Mask *a, const Mask *b)
     mask_free(&edge_a);
     mask_free(&edge_b);
     return distance;
+}
+
+Point mask_innermost(const Mask *mask)
+{
+    Mask edge = mask_edge(mask, 1);
+    double *distances = measure_distances(mask, &edge), farthest = -1;
+    const double *distance = distances;
+    Point innermost = {0};
+    for (const Run *run = mask->runs; run < mask->runs + mask->count; run++) {
+        for (int x = run->start; x < run->end; x++, distance++) {
+            if (*distance > farthest) {
+                farthest = *distance;
+                innermost = (Point){x, run->y};
+            }
+        }
+    }
+    free(distances);
+    mask_free(&edge);
+    return innermost;
 }

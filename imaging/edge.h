@@ -10,3 +10,6 @@ Mask mask_edge(const Mask *mask, int width);
 /* The 95th-percentile Hausdorff distance, in pixels. Each pixel of one edge has a distance to the
  * other edge; this is the larger of the two edges' percentiles. NaN if either mask is empty. */
 double mask_hausdorff95(const Mask *a, const Mask *b);
+
+/* The pixel that is farthest from the edge, or the first of several. The mask is not empty. */
+Point mask_innermost(const Mask *mask);

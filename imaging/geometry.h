@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/numbers.h"
+
 typedef struct {
     int x, y;
 } Point;
@@ -45,4 +47,42 @@ static inline Size rect_size(Rect rect)
 static inline Window rect_window(Rect rect)
 {
     return (Window){rect.x, rect.y, rect.width, rect.height};
+}
+
+static inline Rect point_rect(Point pixel)
+{
+    return (Rect){pixel.x, pixel.y, 1, 1};
+}
+
+static inline size_t rect_pixels(Rect rect)
+{
+    return size_pixels(rect_size(rect));
+}
+
+static inline bool rect_holds(Rect rect, Point pixel)
+{
+    return pixel.x >= rect.x && pixel.x < rect.x + rect.width && pixel.y >= rect.y &&
+           pixel.y < rect.y + rect.height;
+}
+
+static inline Rect rect_grown(Rect rect, int margin)
+{
+    return (Rect){rect.x - margin, rect.y - margin, rect.width + 2 * margin,
+                  rect.height + 2 * margin};
+}
+
+/* All zeros if they share no pixel. */
+static inline Rect rect_intersection(Rect a, Rect b)
+{
+    int left = max_int(a.x, b.x), right = min_int(a.x + a.width, b.x + b.width);
+    int top = max_int(a.y, b.y), bottom = min_int(a.y + a.height, b.y + b.height);
+    return left < right && top < bottom ? (Rect){left, top, right - left, bottom - top} : (Rect){0};
+}
+
+/* The smallest that holds both. */
+static inline Rect rect_union(Rect a, Rect b)
+{
+    int left = min_int(a.x, b.x), right = max_int(a.x + a.width, b.x + b.width);
+    int top = min_int(a.y, b.y), bottom = max_int(a.y + a.height, b.y + b.height);
+    return (Rect){left, top, right - left, bottom - top};
 }

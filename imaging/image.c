@@ -1,5 +1,7 @@
 #include "imaging/image.h"
 
+#include <string.h>
+
 #include "base/memory.h"
 
 Image image_create(Size size)
@@ -16,6 +18,13 @@ void image_free(Image *image)
 Map map_create(Size size)
 {
     return (Map){size, xmalloc(size_pixels(size) * sizeof(float))};
+}
+
+Map map_copy(const Map *map)
+{
+    if (!map->values)
+        return (Map){0};
+    return (Map){map->size, memcpy(xmalloc(map_bytes(map)), map->values, map_bytes(map))};
 }
 
 void map_free(Map *map)

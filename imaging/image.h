@@ -26,7 +26,13 @@ Image image_create(Size size);
 void image_free(Image *image);
 
 Map map_create(Size size);
+Map map_copy(const Map *map); /* of a zeroed one, a zeroed one */
 void map_free(Map *map);
+
+static inline size_t map_bytes(const Map *map)
+{
+    return size_pixels(map->size) * sizeof *map->values;
+}
 
 static inline uint8_t *image_row(const Image *image, int y)
 {

@@ -101,6 +101,23 @@ Mask mask_union(Size size, const Mask *parts, size_t count)
     return all;
 }
 
+Mask mask_difference(const Mask *mask, const Mask *removed)
+{
+    Mask shared = mask_intersection(mask, removed), rest = {mask->size};
+    size_t next = 0;
+    for (size_t i = 0; i < mask->count; i++) {
+        Run run = mask->runs[i];
+        for (; next < shared.count && run_comes_before(shared.runs[next], (Run){run.y, run.end});
+             next++) {
+            mask_add_run(&rest, run.y, run.start, shared.runs[next].start);
+            run.start = shared.runs[next].end;
+        }
+        mask_add_run(&rest, run.y, run.start, run.end);
+    }
+    mask_free(&shared);
+    return rest;
+}
+
 size_t mask_area(const Mask *mask)
 {
     size_t area = 0;

@@ -47,6 +47,7 @@ void mask_free(Mask *mask);
 
 /* Of two masks of one size. */
 Mask mask_intersection(const Mask *a, const Mask *b);
+Mask mask_difference(const Mask *mask, const Mask *removed);
 
 /* Of any number of masks of that size. */
 Mask mask_union(Size size, const Mask *parts, size_t count);

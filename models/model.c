@@ -128,7 +128,9 @@ void model_free(Model *model)
     free(model);
 }
 
-Graph *model_graph(const Model *model, int batch)
+const char *const skip_names[SKIPS] = {"features0", "features1", "features2", "features3"};
+
+static Graph *build_for_inference(const Model *model, int batch, bool with_skips)
 {
     Net net = {0};
     Heads heads = net_build(&net, model, batch);
@@ -136,6 +138,36 @@ Graph *model_graph(const Model *model, int batch)
         graph_output(net.graph, "logits", heads.logits);
     if (heads.log_depth)
         graph_output(net.graph, "depth", op_exp(heads.log_depth));
+    for (int i = 0; with_skips && i < SKIPS; i++)
+        graph_output(net.graph, skip_names[i], heads.skips[i]);
+    return net.graph;
+}
+
+Graph *model_graph(const Model *model, int batch)
+{
+    return build_for_inference(model, batch, false);
+}
+
+bool model_check_prompts(const Model *model, Error *error)
+{
+    if (model->has_prompts)
+        return true;
+    return failure(error, ERROR_USAGE, "this model takes no prompts, neither points nor a box: %s",
+                   model->architecture->promptable ? "it was trained without them"
+                                                   : "its architecture has no decoder for them");
+}
+
+Graph *model_prompt_graph(const Model *model)
+{
+    Graph *whole = build_for_inference(model, 1, true);
+    Net net = {graph_create(), &model->state};
+    Node *skips[SKIPS];
+    for (int i = 0; i < SKIPS; i++) {
+        Shape shape = graph_find(whole, skip_names[i])->shape;
+        skips[i] = graph_input(net.graph, skip_names[i], shape, TYPE_FLOAT);
+    }
+    graph_free(whole);
+    graph_output(net.graph, "logits", prompt_decode(&net, skips));
     return net.graph;
 }
 
@@ -148,11 +180,21 @@ Precision model_precision(const Model *model, const Device *device)
                                                                      : PRECISION_FP32;
 }
 
-Plan *model_compile(const Model *model, int batch, const Device *device)
+static Plan *compile(const Model *model, Graph *graph, const Device *device)
 {
     Device resolved = *device;
     resolved.precision = model_precision(model, device);
-    return plan_compile(model_graph(model, batch), &resolved);
+    return plan_compile(graph, &resolved);
+}
+
+Plan *model_compile(const Model *model, int batch, const Device *device)
+{
+    return compile(model, model_graph(model, batch), device);
+}
+
+Plan *model_compile_with_skips(const Model *model, int batch, const Device *device)
+{
+    return compile(model, build_for_inference(model, batch, true), device);
 }
 
 size_t model_parameters(const Model *model)

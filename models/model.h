@@ -141,5 +141,16 @@ Precision model_precision(const Model *model, const Device *device);
 /* The graph for inference, compiled at model_precision(). */
 Plan *model_compile(const Model *model, int batch, const Device *device);
 
+/* Prompts are answered in two parts, so that the first can serve many of them. This plan also gives
+ * the skips, under these names ... */
+extern const char *const skip_names[SKIPS];
+Plan *model_compile_with_skips(const Model *model, int batch, const Device *device);
+
+/* ... and this graph takes them and "prompts", for one frame, to "logits". */
+Graph *model_prompt_graph(const Model *model);
+
+/* Fails with ERROR_USAGE unless the model has a decoder for prompts. */
+bool model_check_prompts(const Model *model, Error *error);
+
 size_t model_parameters(const Model *model);
 double model_gmac(const Model *model); /* billions of multiply-adds for one frame */

@@ -9,7 +9,6 @@ struct Cards {
     size_t count;
     Batcher *batcher;
     int capacity;
-    bool has_depth;
 };
 
 /* A card that does not even open, being too old or taken, is passed over. */
@@ -42,8 +41,7 @@ static Cards *load(const Model *model, const Device *device, Demand demand, Erro
         return NULL;
     Probe probe = probe_create(model, &cpu, demand.largest);
     Cards *cards = xmalloc(sizeof *cards);
-    *cards = (Cards){.batcher = batcher_create(replica_answer, demand.largest),
-                     .has_depth = probe.answers[0].depth.values != NULL};
+    *cards = (Cards){.batcher = batcher_create(replica_answer, demand.largest)};
     bool ok = add_replicas(cards, model, device, demand, &probe, error);
     probe_free(&probe);
     if (!ok) {
@@ -91,11 +89,6 @@ int cards_count(const Cards *cards)
 const Device *cards_first(const Cards *cards)
 {
     return replica_device(cards->replicas[0]);
-}
-
-bool cards_have_depth(const Cards *cards)
-{
-    return cards->has_depth;
 }
 
 int cards_capacity(const Cards *cards)

@@ -12,7 +12,6 @@ void cards_free(Cards *cards);
 
 int cards_count(const Cards *cards);
 const Device *cards_first(const Cards *cards);
-bool cards_have_depth(const Cards *cards);
 
 /* How many frames can be in flight. */
 int cards_capacity(const Cards *cards);

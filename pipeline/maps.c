@@ -1,6 +1,7 @@
 #include "pipeline/maps.h"
 
 #include <float.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "base/numbers.h"
@@ -27,6 +28,14 @@ uint8_t *probability_map(const Enlargement *logits, Size size, Rect view)
     }
     free(values);
     return levels;
+}
+
+void probability_map_clear(uint8_t *levels, Size size, Rect view, const Mask *cleared)
+{
+    for (size_t i = 0; i < cleared->count; i++) {
+        Run run = run_moved(cleared->runs[i], view.x, view.y);
+        memset(levels + (size_t)run.y * size.width + run.start, 0, run.end - run.start);
+    }
 }
 
 VECTOR_CLONES static void keep_larger(float *restrict largest, const float *restrict values,

@@ -3,31 +3,21 @@
 #include "pipeline/network.h"
 
 #include <pthread.h>
-#include <string.h>
 
 #include "base/memory.h"
 
 struct Network {
     Plan *plan;
-    Size input_size;
 
     pthread_mutex_t lock;
     Workspace **idle;
     size_t idle_count, workspace_count;
 };
 
-Network *network_create(const Model *model, const Device *device)
+Network *network_create(Plan *plan)
 {
     Network *network = xmalloc(sizeof *network);
-    *network = (Network){
-        .plan = model_compile(model, 1, device),
-        .input_size = {model->input_size, model->input_size},
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-    };
-    Turn warm_up = network_take_turn(network);
-    memset(warm_up.input.pixels, 0, size_pixels(network->input_size) * RGB);
-    turn_run(&warm_up);
-    turn_end(&warm_up);
+    *network = (Network){plan, PTHREAD_MUTEX_INITIALIZER};
     return network;
 }
 
@@ -42,12 +32,12 @@ void network_free(Network *network)
     free(network);
 }
 
-bool network_has_depth(const Network *network)
+const Plan *network_plan(const Network *network)
 {
-    return plan_shape(network->plan, "depth").w > 0;
+    return network->plan;
 }
 
-Turn network_take_turn(Network *network)
+Workspace *network_borrow(Network *network)
 {
     pthread_mutex_lock(&network->lock);
     if (network->idle_count == 0) {
@@ -56,24 +46,12 @@ Turn network_take_turn(Network *network)
     }
     Workspace *workspace = network->idle[--network->idle_count];
     pthread_mutex_unlock(&network->lock);
-    return (Turn){network, workspace, {network->input_size, workspace_input(workspace, "image")}};
+    return workspace;
 }
 
-void turn_run(const Turn *turn)
+void network_return(Network *network, Workspace *workspace)
 {
-    workspace_run(turn->workspace);
-}
-
-void turn_end(Turn *turn)
-{
-    Network *network = turn->network;
     pthread_mutex_lock(&network->lock);
-    network->idle[network->idle_count++] = turn->workspace;
+    network->idle[network->idle_count++] = workspace;
     pthread_mutex_unlock(&network->lock);
-    *turn = (Turn){0};
-}
-
-Answer turn_answer(const Turn *turn)
-{
-    return answer_at(turn->network->plan, turn->workspace, 0);
 }

@@ -90,26 +90,25 @@ static int better_first(const void *a, const void *b)
     return run_comes_before(first->mask.runs[0], second->mask.runs[0]) ? -1 : 1;
 }
 
-void polyps_find(const Enlargement *logits, float threshold, size_t min_area, Segmentation *result)
+void polyps_from_mask(const Mask *found, const Enlargement *logits, size_t min_area,
+                      Segmentation *result)
 {
     Rect view = result->field_of_view;
-    Mask found = enlargement_above(logits, probability_to_logit(threshold));
-    uint32_t *labels = xcalloc(found.count, sizeof *labels);
-    size_t region_count = mask_label_regions(&found, labels);
-    Polyp **owners = choose_regions(&found, labels, region_count, min_area, result);
+    uint32_t *labels = xcalloc(found->count, sizeof *labels);
+    size_t region_count = mask_label_regions(found, labels);
+    Polyp **owners = choose_regions(found, labels, region_count, min_area, result);
 
     result->mask = (Mask){result->size};
-    for (size_t i = 0; i < found.count; i++) {
+    for (size_t i = 0; i < found->count; i++) {
         Polyp *owner = owners[labels[i]];
         if (!owner)
             continue;
-        Run run = run_moved(found.runs[i], view.x, view.y);
+        Run run = run_moved(found->runs[i], view.x, view.y);
         mask_add_run(&owner->mask, run.y, run.start, run.end);
         mask_add_run(&result->mask, run.y, run.start, run.end);
     }
     free(owners);
     free(labels);
-    mask_free(&found);
 
     for (size_t i = 0; i < result->polyp_count; i++) {
         Polyp *polyp = &result->polyps[i];
@@ -117,4 +116,11 @@ void polyps_find(const Enlargement *logits, float threshold, size_t min_area, Se
         polyp->score = mean_probability(logits, view, polyp);
     }
     qsort(result->polyps, result->polyp_count, sizeof *result->polyps, better_first);
+}
+
+void polyps_find(const Enlargement *logits, float threshold, size_t min_area, Segmentation *result)
+{
+    Mask found = enlargement_above(logits, probability_to_logit(threshold));
+    polyps_from_mask(&found, logits, min_area, result);
+    mask_free(&found);
 }

@@ -22,14 +22,16 @@ struct Replica {
     Lane lanes[REPLICA_LANES];
 };
 
-static bool add_size(Replica *replica, const Model *model, int size, int lanes, const Probe *probe,
-                     Error *error)
+static bool add_size(Replica *replica, const Model *model, int size, Demand demand,
+                     const Probe *probe, Error *error)
 {
     assert(replica->size_count < MAX_SIZES);
     int index = replica->size_count++;
-    Plan *plan = replica->plans[index] = model_compile(model, size, &replica->card);
+    Plan *plan = demand.skips ? model_compile_with_skips(model, size, &replica->card)
+                              : model_compile(model, size, &replica->card);
+    replica->plans[index] = plan;
     replica->sizes[index] = size;
-    for (Lane *lane = replica->lanes; lane < replica->lanes + lanes; lane++) {
+    for (Lane *lane = replica->lanes; lane < replica->lanes + demand_lanes(demand); lane++) {
         lane->replica = replica;
         lane->workspaces[index] = workspace_create(plan);
         Agreement agreement;
@@ -50,8 +52,7 @@ Replica *replica_create(const Model *model, const Device *card, Demand demand, c
 {
     Replica *replica = xmalloc(sizeof *replica);
     *replica = (Replica){*card};
-    int lanes = demand_lanes(demand);
-    for (int size = demand.smallest; add_size(replica, model, size, lanes, probe, error);
+    for (int size = demand.smallest; add_size(replica, model, size, demand, probe, error);
          size = min_int(2 * size, demand.largest)) {
         if (size == demand.largest)
             return replica;
@@ -94,10 +95,6 @@ void replica_answer(void *lane, void *const *questions, int count)
     workspace_run(workspace);
     if (!device_check(&replica->card, &(Error){0}))
         return;
-    for (int place = 0; place < count; place++) {
-        Question *question = questions[place];
-        Answer answer = answer_at(replica->plans[index], workspace, place);
-        question->answer =
-            answer_copy(question->wants_depth ? answer : (Answer){.logits = answer.logits});
-    }
+    for (int place = 0; place < count; place++)
+        question_settle(questions[place], answer_at(replica->plans[index], workspace, place));
 }

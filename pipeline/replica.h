@@ -10,7 +10,9 @@ enum {
 /* There are plans for the smallest batch, its doubles, and the largest. Others are padded. */
 typedef struct {
     int smallest, largest;
-    size_t frames; /* how many there are to do, or SIZE_MAX; a few need no second lane or card */
+    size_t frames;    /* how many there are to do, or SIZE_MAX; a few need no second lane or card */
+    bool interactive; /* someone waits for each, and may send it again with another prompt */
+    bool skips;       /* every frame is prompted */
 } Demand;
 
 static inline int demand_lanes(Demand demand)
@@ -26,13 +28,6 @@ Replica *replica_create(const Model *model, const Device *card, Demand demand, c
 void replica_free(Replica *replica);
 
 const Device *replica_device(const Replica *replica);
-
-/* A caller's frame, on its way through a batch. */
-typedef struct {
-    const Image *frame;
-    bool wants_depth;
-    Answer answer; /* a copy; it stays zeroed if the card fails */
-} Question;
 
 /* The lanes and the work of a Batcher whose items are Questions. */
 void *replica_lane(Replica *replica, int index);

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 const char *const stage_names[STAGE_COUNT] = {
-    [STAGE_DECODE] = "decode",   [STAGE_PREPARE] = "prepare", [STAGE_NETWORK] = "network",
-    [STAGE_OUTLINE] = "outline", [STAGE_MAPS] = "maps",
+    [STAGE_DECODE] = "decode", [STAGE_PREPARE] = "prepare", [STAGE_NETWORK] = "network",
+    [STAGE_PROMPT] = "prompt", [STAGE_OUTLINE] = "outline", [STAGE_MAPS] = "maps",
 };
 
 void segmentation_free(Segmentation *result)

@@ -23,6 +23,7 @@ typedef enum {
     STAGE_DECODE,  /* the frame, its field of view and the ground truth */
     STAGE_PREPARE, /* resizing to the network's input */
     STAGE_NETWORK,
+    STAGE_PROMPT,  /* recognising the file, and the decoder for prompts */
     STAGE_OUTLINE, /* mask, polyps and scores */
     STAGE_MAPS,
     STAGE_COUNT,

@@ -9,10 +9,11 @@
 #include "imaging/frame.h"
 #include "models/model.h"
 #include "pipeline/result.h"
+#include "pipeline/user_prompt.h"
 
 typedef struct Segmenter Segmenter;
 
-/* Both compile and warm up, and on a card compare its answers with the CPU's. If that fails, the
+/* These compile and warm up, and on a card compare its answers with the CPU's. If that fails, the
  * CPU stands in for an automatic device. The model must outlive the segmenter, and keep its weights
  * meanwhile.
  *
@@ -21,8 +22,13 @@ typedef struct Segmenter Segmenter;
 Segmenter *segmenter_for_list(const Model *model, const Device *device, size_t frames,
                               Error *error);
 
+/* The same, for frames that may have prompts. It fails for a model that takes none. */
+Segmenter *segmenter_for_prompted_list(const Model *model, const Device *device, size_t frames,
+                                       Error *error);
+
 /* This one answers a lone frame as soon as it can: with all of the CPU's threads, or in a batch of
- * one. `largest_batch` is at most MAX_BATCH. */
+ * one. It takes prompts if the model does, and remembers such frames for a while: see sight.h.
+ * `largest_batch` is at most MAX_BATCH. */
 Segmenter *segmenter_for_service(const Model *model, const Device *device, int largest_batch,
                                  Error *error);
 void segmenter_free(Segmenter *segmenter);
@@ -37,12 +43,18 @@ int segmenter_callers(const Segmenter *segmenter);
 /* Fails for good once a card has. */
 bool segmenter_check(const Segmenter *segmenter, Error *error);
 
+bool segmenter_has_masks(const Segmenter *segmenter);
 bool segmenter_has_depth(const Segmenter *segmenter);
 
 typedef enum {
     WANT_DEPTH = 1 << 0,
     WANT_PROBABILITY = 1 << 1,
     WANT_OVERLAY = 1 << 2,
+
+    /* The mask stays empty. A model without masks refuses callers who would read that as "no
+     * polyp". */
+    WITHOUT_MASK = 1 << 3,
+    WANT_DEPTH_ALONE = WANT_DEPTH | WITHOUT_MASK,
 } Wanted;
 
 typedef struct {
@@ -53,15 +65,16 @@ typedef struct {
     unsigned wanted;       /* Wanted flags */
     Bytes ground_truth;    /* a mask file to score against, unless its data is NULL */
     Foreground foreground; /* of the ground truth */
+    UserPrompt prompt;     /* if given, the result holds only the polyp that is meant */
     bool alone;            /* no other frame is waiting, so this one may take every core */
 } SegmentOptions;
 
 #define SEGMENT_DEFAULTS ((SegmentOptions){.threshold = 0.5f, .max_pixels = DEFAULT_MAX_PIXELS})
 
 /* Any number of threads may call this at once. It fails as the readers of imaging/format.h do, with
- * "ground truth: " before what concerns that file, or with ERROR_USAGE for a threshold out of range
- * or for depth from a model that has none, or as segmenter_check() does. On failure the result is
- * zeroed. */
+ * "ground truth: " before what concerns that file, or with ERROR_USAGE for a threshold out of
+ * range, a bad prompt, or what the model cannot give, or as segmenter_check() does. On failure the
+ * result is zeroed. */
 bool segmenter_run(Segmenter *segmenter, Bytes file, const SegmentOptions *options,
                    Segmentation *result, Error *error);
 

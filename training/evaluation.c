@@ -112,9 +112,10 @@ static bool score_result(const Segmentation *result, const Sample *sample,
 {
     for (int i = 0; i < result->warnings.count; i++)
         keep_warning(scores, result->warnings.messages[i]);
-    if (sample->mask && !score_mask(&result->mask, sample->image, sample, options, scores, error))
+    if (sample->mask && !(options->wanted & WITHOUT_MASK) &&
+        !score_mask(&result->mask, sample->image, sample, options, scores, error))
         return false;
-    if (!result->depth)
+    if (!sample->depth || !result->depth)
         return true;
 
     Map depth = map_create(result->size);
@@ -125,13 +126,18 @@ static bool score_result(const Segmentation *result, const Sample *sample,
     return ok;
 }
 
-static bool score_model(Segmenter *segmenter, const Sample *sample, SegmentOptions options,
+static bool score_model(const EvaluationOptions *evaluation, const Sample *sample,
                         SampleScores *scores, Error *error)
 {
+    Segmenter *segmenter = evaluation->segmenter;
+    SegmentOptions options = evaluation->segment;
     options.wanted = sample->depth && segmenter_has_depth(segmenter) ? WANT_DEPTH : 0;
+    if (!segmenter_has_masks(segmenter))
+        options.wanted = WANT_DEPTH_ALONE;
     Buffer file = {0};
     Segmentation result = {0};
     bool ok = file_read(sample->image, MAX_PICTURE_BYTES, &file, error) &&
+              true_prompt_give(evaluation->prompt, sample, buffer_bytes(&file), &options, error) &&
               (segmenter_run(segmenter, buffer_bytes(&file), &options, &result, error) ||
                failure_within(error, "%s", sample->image)) &&
               score_result(&result, sample, &options, scores, error);
@@ -212,10 +218,9 @@ static void score_sample(Scoring *scoring, size_t index, bool graded)
         scores->metrics[metric] = NAN;
 
     Error error;
-    bool ok = options->segmenter
-                  ? score_model(options->segmenter, sample, options->segment, scores, &error)
-                  : score_files(&options->predictions[index], sample, &options->segment, graded,
-                                scores, &error);
+    bool ok = options->segmenter ? score_model(options, sample, scores, &error)
+                                 : score_files(&options->predictions[index], sample,
+                                               &options->segment, graded, scores, &error);
     if (!ok)
         scoring->failures[index] = xstrdup(error.message);
     if (!options->keep_masks)

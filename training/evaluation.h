@@ -7,7 +7,7 @@
 
 #include "datasets/predictions.h"
 #include "imaging/map_file.h"
-#include "pipeline/segmenter.h"
+#include "training/true_prompt.h"
 
 typedef enum {
     METRIC_DICE,
@@ -32,6 +32,7 @@ typedef struct {
     Segmenter *segmenter;          /* NULL to score `predictions` instead */
     const Prediction *predictions; /* one for each sample */
     SegmentOptions segment;        /* start from SEGMENT_DEFAULTS */
+    TruePrompt prompt;             /* needs a segmenter for prompts */
     int threads;                   /* for predictions; a segmenter has its own */
     bool keep_masks;               /* to draw them */
 
