@@ -1,10 +1,11 @@
-/* Finding the endoscope's picture takes three steps, on a few thousand samples.
+/* Finding the endoscope's picture takes four steps, on a few thousand samples.
  *
  * 1. The largest solid patch of lit samples is surely part of it. Text is too thin to be solid, and
  *    a second picture is smaller.
  * 2. The patch's box grows, side by side, until the line beyond it is blank: dark, even, and not
  *    reddish. Tissue in shadow fails one of the three, so the box takes in the lumen.
- * 3. A true border begins abruptly. Where the picture only fades to black, the box is widened to
+ * 3. A second picture that touches the view has come along, and is cut off at the view's own edge.
+ * 4. A true border begins abruptly. Where the picture only fades to black, the box is widened to
  *    the shape that such pictures have.
  *
  * Cutting off tissue loses polyps, whereas keeping a border costs a little resolution, so every
@@ -19,7 +20,7 @@
 
 enum {
     GRID_SIDE = 64,     /* samples along the frame's longer side, in step 1 */
-    LINE_SAMPLES = 48,  /* along a line, in steps 2 and 3 */
+    LINE_SAMPLES = 48,  /* along a line, in the other steps */
     SMALLEST_SIDE = 64, /* of a frame that is worth cropping */
 
     LIT = 40,           /* the brightest border */
@@ -36,6 +37,11 @@ enum {
 static int brightness(const uint8_t *pixel)
 {
     return max_int(pixel[0], pixel[1]);
+}
+
+static bool is_reddish(const uint8_t *pixel)
+{
+    return pixel[0] - pixel[2] > BORDER_REDNESS;
 }
 
 static const uint8_t *pixel_at(const Image *image, int x, int y)
@@ -149,7 +155,7 @@ static bool line_is_blank(const Search *search, Side side, int distance)
     for (int i = 0; i < LINE_SAMPLES; i++) {
         const uint8_t *pixel = line_sample(search, side, distance, i);
         levels[i] = brightness(pixel);
-        reddish[i] = pixel[0] - pixel[2] > BORDER_REDNESS;
+        reddish[i] = is_reddish(pixel);
     }
     int level = median(levels), stretch = 0;
     for (int i = 0; i < LINE_SAMPLES && stretch < MARK_SAMPLES; i++)
@@ -186,6 +192,52 @@ static void grow(Search *search)
         for (Side side = 0; side < SIDES; side++)
             moved |= grow_side(search, side);
     }
+}
+
+/* How far inside a side the view begins, or 0. Beside a second picture most of a line is border,
+ * and then much of it turns to tissue at once, which no corner, curve or shadow does. */
+static int find_inner_edge(const Search *search, Side side)
+{
+    enum {
+        BLUR = 3 /* of a sharp edge, in pixels */
+    };
+    int length = span(search, side);
+    for (int inset = length / 6; 2 * inset < length && inset + 4 * BLUR < length; inset++) {
+        int border = 0, text = 0, turning = 0;
+        for (int i = 0; i < LINE_SAMPLES; i++) {
+            const uint8_t *pixel = line_sample(search, side, -inset, i);
+            int outer = brightness(pixel);
+            int inner = brightness(line_sample(search, side, -inset - BLUR, i));
+            int deeper = brightness(line_sample(search, side, -inset - 2 * BLUR, i));
+            border += outer <= (is_reddish(pixel) ? EDGE_STEP : LIT);
+            text += outer > LIT && !is_reddish(pixel);
+            bool stays_lit = brightness(line_sample(search, side, -inset - 4 * BLUR, i)) > LIT;
+            turning += outer <= LIT && deeper > LIT && 2 * inner > outer + deeper && stays_lit;
+        }
+        if (border + min_int(text, LINE_SAMPLES / 4) < LINE_SAMPLES / 2)
+            return 0;
+        if (turning >= LINE_SAMPLES / 6)
+            return inset + 1;
+    }
+    return 0;
+}
+
+/* A label that blacks out a corner of the view looks much the same. So there must be a screen
+ * around it all, and what is left must have a view's shape. */
+static void shed_second_picture(Search *search, Side side)
+{
+    int inset = room_beyond(search, side) > 0 ? find_inner_edge(search, side) : 0;
+    if (inset == 0)
+        return;
+    Search rest = *search;
+    rest.edges[side] -= outwards(side) * inset;
+    for (Side next = (side + 1) % 2; next < SIDES; next += 2) {
+        while (span(&rest, next) > 1 && line_is_blank(&rest, next, 0))
+            rest.edges[next] -= outwards(next);
+    }
+    int width = span(&rest, LEFT), height = span(&rest, TOP);
+    if (width >= height && 2 * width <= 3 * height)
+        *search = rest;
 }
 
 static bool ends_abruptly(const Search *search, Side side)
@@ -249,6 +301,8 @@ Rect field_of_view_find(const Image *image)
         .limits = {0, 0, size.width - 1, size.height - 1},
     };
     grow(&search);
+    shed_second_picture(&search, LEFT);
+    shed_second_picture(&search, RIGHT);
     bool bordered = widen_faded_sides(&search);
     Rect view = {search.edges[LEFT], search.edges[TOP], span(&search, LEFT), span(&search, TOP)};
     return bordered && is_plausible(view, size) ? view : size_rect(size);

@@ -476,6 +476,27 @@ static void test_the_view_is_found_in_a_screen_capture(void **state)
     }
 }
 
+static void test_a_second_picture_that_touches_the_view_is_left_out(void **state)
+{
+    (void)state;
+    for (int gap = 0; gap < 20; gap += 3) {
+        Rect view = {220 + gap, gap % 2 ? 0 : 60, 600, gap % 2 ? 540 : 430};
+        Image screen = screen_capture(view, gap % 2 * 16);
+        assert_near(field_of_view_find(&screen), view, view.width / 100);
+        image_free(&screen);
+    }
+}
+
+static void test_a_label_that_blacks_out_a_corner_cuts_nothing_away(void **state)
+{
+    (void)state;
+    Image image = tissue_image((Size){620, 530});
+    for (int y = 240; y < image.size.height; y++)
+        memset(image_row(&image, y), 0, 200 * RGB);
+    assert_near(field_of_view_find(&image), size_rect(image.size), 0);
+    image_free(&image);
+}
+
 static void test_tissue_in_shadow_is_never_cut_away(void **state)
 {
     (void)state;
@@ -514,6 +535,8 @@ int main(void)
         cmocka_unit_test(test_what_is_not_one_picture_gets_advice),
         cmocka_unit_test(test_a_tiff_of_a_rare_kind_is_named_and_not_misread),
         cmocka_unit_test(test_the_view_is_found_in_a_screen_capture),
+        cmocka_unit_test(test_a_second_picture_that_touches_the_view_is_left_out),
+        cmocka_unit_test(test_a_label_that_blacks_out_a_corner_cuts_nothing_away),
         cmocka_unit_test(test_tissue_in_shadow_is_never_cut_away),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
