@@ -70,7 +70,7 @@ static bool set_test_aside(Study *study, double share, Problems *problems, Error
                           problems, error);
     if (ok) {
         g_autofree bool *set_aside = xcalloc(corpus.count, sizeof *set_aside);
-        split_choose(corpus.examples, corpus.count, share, set_aside);
+        split_choose(corpus.examples, corpus.count, false, share, set_aside);
         move_to_test(study, set_aside, corpus.count);
         size_t count = study->tests->dataset.count;
         ok = count > 0 || failure(error, ERROR_INVALID,

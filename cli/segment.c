@@ -105,20 +105,26 @@ static json_t *summary_json(const Batch *batch, const Order *order, const Outcom
         if (outcomes[i].failure)
             json_array_append_new(errors, json_text(outcomes[i].failure));
     }
+    json_t *with_polyps =
+        batch->model->has_masks ? json_integer((json_int_t)tally.with_polyps) : NULL;
     return json_pack(
-        "{s:o, s:s, s:o, s:o?, s:I, s:I, s:I, s:I, s:o}", "model", json_text(batch->model->name),
+        "{s:o, s:s, s:o, s:o?, s:I, s:I, s:o?, s:I, s:o}", "model", json_text(batch->model->name),
         "model_version", batch->model->version, "out", json_text(list->out), "scores",
         order->scores ? json_text(order->scores) : NULL, "segmented", (json_int_t)tally.segmented,
-        "skipped", (json_int_t)tally.skipped, "with_polyps", (json_int_t)tally.with_polyps,
-        "failed", (json_int_t)tally.failed, "errors", errors);
+        "skipped", (json_int_t)tally.skipped, "with_polyps", with_polyps, "failed",
+        (json_int_t)tally.failed, "errors", errors);
 }
 
 static int report(const Batch *batch, const Order *order, const Outcome *outcomes, bool json)
 {
     const Worklist *list = batch->list;
     Tally tally = count_outcomes(list, outcomes);
-    log_info("%zu segmented, %zu already done, %zu failed; %zu with polyps; masks are in %s",
-             tally.segmented, tally.skipped, tally.failed, tally.with_polyps, order->out);
+    if (batch->model->has_masks)
+        log_info("%zu segmented, %zu already done, %zu failed; %zu with polyps; masks are in %s",
+                 tally.segmented, tally.skipped, tally.failed, tally.with_polyps, order->out);
+    else
+        log_info("%zu done, %zu already done, %zu failed; depth maps are in %s", tally.segmented,
+                 tally.skipped, tally.failed, order->out);
     Error error;
     if (order->scores && !save_scores(order->scores, &list->frames, outcomes, &error))
         return report_error(&error);
@@ -127,6 +133,17 @@ static int report(const Batch *batch, const Order *order, const Outcome *outcome
     if (json)
         report_json(summary_json(batch, order, outcomes, tally));
     return tally.failed > 0 ? EXIT_FAILED : EXIT_DONE;
+}
+
+/* Empty masks and scores would say that there is no polyp. */
+static bool check_model(const Model *model, const Order *order, Error *error)
+{
+    if (model->has_masks || (order->wanted == WANT_DEPTH && !order->scores))
+        return true;
+    return failure(error, ERROR_USAGE,
+                   "%s estimates depth alone, and finds no polyps: give --include depth, and no "
+                   "other map or --scores",
+                   model->name);
 }
 
 static int segment_list(const Worklist *list, const Order *order, SegmentOptions options,
@@ -140,11 +157,11 @@ static int segment_list(const Worklist *list, const Order *order, SegmentOptions
     if (!model)
         return report_error(&error);
 
-    options.wanted = order->wanted;
+    options.wanted = model->has_masks ? order->wanted : WANT_DEPTH_ALONE;
     Batch batch = {list, model, &device, options, .overwrite = order->overwrite};
     Outcome *outcomes = xcalloc(list->frames.count, sizeof *outcomes);
-    int code = batch_run(&batch, outcomes, &error) ? report(&batch, order, outcomes, shared->json)
-                                                   : report_error(&error);
+    bool ok = check_model(model, order, &error) && batch_run(&batch, outcomes, &error);
+    int code = ok ? report(&batch, order, outcomes, shared->json) : report_error(&error);
     for (size_t i = 0; i < list->frames.count; i++)
         free(outcomes[i].failure);
     free(outcomes);

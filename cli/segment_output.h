@@ -16,7 +16,7 @@
 typedef struct {
     const char *name;   /* as in --include; the mask has none */
     const char *suffix; /* after the frame's stem */
-    Wanted wanted;      /* 0 for the mask, which is always written */
+    Wanted wanted;      /* 0 for the mask, which is written if the model gives one */
 } OutputKind;
 
 enum {
@@ -29,7 +29,7 @@ extern const OutputKind output_kinds[OUTPUT_KINDS];
 
 static inline bool output_is_wanted(const OutputKind *kind, unsigned wanted)
 {
-    return (kind->wanted & wanted) == kind->wanted;
+    return kind == MASK_OUTPUT ? !(wanted & WITHOUT_MASK) : kind->wanted & wanted;
 }
 
 /* To be freed. */

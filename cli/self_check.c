@@ -29,8 +29,10 @@ static bool segment_as_file(const Model *model, Device device, const Image *imag
         return false;
     Buffer png = {0};
     png_encode_image(image, &png);
+    SegmentOptions options = SEGMENT_DEFAULTS;
+    options.wanted = model->has_masks ? 0 : WANT_DEPTH_ALONE;
     Segmentation result;
-    bool ok = segmenter_run(segmenter, buffer_bytes(&png), &SEGMENT_DEFAULTS, &result, error);
+    bool ok = segmenter_run(segmenter, buffer_bytes(&png), &options, &result, error);
     segmentation_free(&result);
     segmenter_free(segmenter);
     buffer_free(&png);

@@ -15,17 +15,19 @@ static void show_scores(const json_t *validation)
 {
     if (!json_is_object(validation))
         return;
-    double dice = json_number_value(json_object_get(validation, "dice"));
-    log_info("kept epoch %lld: Dice %.4f on %lld validation frames",
-             json_integer_value(json_object_get(validation, "epoch")), dice,
+    bool of_depth = json_object_get(validation, "delta1");
+    const char *metric = of_depth ? "delta1" : "Dice";
+    double score = json_number_value(json_object_get(validation, of_depth ? "delta1" : "dice"));
+    log_info("kept epoch %lld: %s %.4f on %lld validation frames",
+             json_integer_value(json_object_get(validation, "epoch")), metric, score,
              json_integer_value(json_object_get(validation, "frames")));
 
-    const json_t *start = json_object_get(validation, "start_dice");
-    if (json_is_number(start) && json_number_value(start) > dice)
-        log_warning("the new model is worse than its start, which has Dice %.4f on the same frames",
-                    json_number_value(start));
+    const json_t *start = json_object_get(validation, of_depth ? "start_delta1" : "start_dice");
+    if (json_is_number(start) && json_number_value(start) > score)
+        log_warning("the new model is worse than its start, which has %s %.4f on the same frames",
+                    metric, json_number_value(start));
     else if (json_is_number(start))
-        log_info("its start has Dice %.4f on the same frames", json_number_value(start));
+        log_info("its start has %s %.4f on the same frames", metric, json_number_value(start));
 }
 
 static int show_outcome(const Arguments *arguments, const TrainingOutcome *outcome)

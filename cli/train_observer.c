@@ -63,6 +63,11 @@ static void show_epoch(void *context, const TrainingStatus *status)
         progress_note("validation",
                       json_pack("{si sf}", "epoch", status->epoch, "dice", status->dice));
     }
+    if (!isnan(status->delta1)) {
+        snprintf(validation, sizeof validation, ", validation delta1 %.4f", status->delta1);
+        progress_note("validation",
+                      json_pack("{si sf}", "epoch", status->epoch, "delta1", status->delta1));
+    }
     progress_clear(context);
     log_info("epoch %d/%d: loss %.4f (mask %.4f, depth %.4f), %.1f images/s%s", status->epoch,
              status->epochs, status->loss, status->mask_loss, status->depth_loss,

@@ -52,11 +52,11 @@ bool run_matches(const json_t *earlier, const json_t *now, Error *error)
 
 static char *tally_to_text(const Tally *tally)
 {
-    json_t *object =
-        json_pack("{si sf sf sf sf so so si}", "steps", tally->steps, "seconds", tally->seconds,
-                  "loss_sum", tally->loss_sum, "mask_sum", tally->mask_sum, "depth_sum",
-                  tally->depth_sum, "start_dice", json_real_or_null(tally->start_dice), "best_dice",
-                  json_real_or_null(tally->best_dice), "best_epoch", tally->best_epoch);
+    json_t *object = json_pack(
+        "{si sf sf sf sf so so si}", "steps", tally->steps, "seconds", tally->seconds, "loss_sum",
+        tally->loss_sum, "mask_sum", tally->mask_sum, "depth_sum", tally->depth_sum, "start_dice",
+        json_real_or_null(tally->start_score), "best_dice", json_real_or_null(tally->best_score),
+        "best_epoch", tally->best_epoch);
     char *text = json_dumps(object, JSON_COMPACT);
     json_decref(object);
     return text;
@@ -64,8 +64,8 @@ static char *tally_to_text(const Tally *tally)
 
 static bool tally_from_json(Tally *tally, json_t *object)
 {
-    tally->start_dice = number_or_nan(json_object_get(object, "start_dice"));
-    tally->best_dice = number_or_nan(json_object_get(object, "best_dice"));
+    tally->start_score = number_or_nan(json_object_get(object, "start_dice"));
+    tally->best_score = number_or_nan(json_object_get(object, "best_dice"));
     return json_unpack(object, "{si sF sF sF sF si}", "steps", &tally->steps, "seconds",
                        &tally->seconds, "loss_sum", &tally->loss_sum, "mask_sum", &tally->mask_sum,
                        "depth_sum", &tally->depth_sum, "best_epoch", &tally->best_epoch) == 0 &&

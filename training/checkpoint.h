@@ -13,7 +13,7 @@ typedef struct {
     int steps;
     double seconds;                       /* spent training, over all sittings */
     double loss_sum, mask_sum, depth_sum; /* over the latest epoch's steps so far */
-    double start_dice, best_dice;         /* on validation; NaN until measured */
+    double start_score, best_score;       /* on validation; NaN until measured */
     int best_epoch;
 } Tally;
 

@@ -31,6 +31,7 @@ static TrainingStatus status_of(const Loop *loop)
         .depth_loss = tally->depth_sum / in_epoch,
         .images_per_second = (double)tally->steps * loop->recipe->batch / tally->seconds,
         .dice = NAN,
+        .delta1 = NAN,
     };
 }
 
@@ -64,13 +65,14 @@ static bool take_step(Loop *loop, Error *error)
 static bool validate(Loop *loop, TrainingStatus *status, Error *error)
 {
     Model *average = step_averaged_model(loop->step);
-    bool ok = validation_score(loop->validation, average, loop->device, PRECISION_FP32,
-                               &status->dice, loop->problems, error);
+    double *score = loop->validation->of_depth ? &status->delta1 : &status->dice;
+    bool ok = validation_score(loop->validation, average, loop->device, PRECISION_FP32, score,
+                               loop->problems, error);
     /* A tie goes to the model that has trained for longer. */
-    if (ok && (loop->tally.best_epoch == 0 || status->dice >= loop->tally.best_dice)) {
+    if (ok && (loop->tally.best_epoch == 0 || *score >= loop->tally.best_score)) {
         model_free(loop->best);
         loop->best = average;
-        loop->tally.best_dice = status->dice;
+        loop->tally.best_score = *score;
         loop->tally.best_epoch = status->epoch;
     } else {
         model_free(average);

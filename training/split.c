@@ -72,7 +72,7 @@ static void hold_out_groups(Member *members, size_t count, size_t wanted, size_t
     free(order);
 }
 
-size_t split_find_eligible(const Example *examples, size_t count, bool *eligible)
+size_t split_find_eligible(const Example *examples, size_t count, bool of_depth, bool *eligible)
 {
     bool pass_over_depth = false;
     for (size_t i = 0; i < count; i++)
@@ -80,15 +80,18 @@ size_t split_find_eligible(const Example *examples, size_t count, bool *eligible
 
     size_t total = 0;
     for (size_t i = 0; i < count; i++) {
-        eligible[i] = examples[i].has_mask && !(pass_over_depth && examples[i].depth);
+        bool has_depth = examples[i].depth;
+        eligible[i] =
+            of_depth ? has_depth : examples[i].has_mask && !(pass_over_depth && has_depth);
         total += eligible[i];
     }
     return total;
 }
 
-void split_choose(const Example *examples, size_t count, double share, bool *held_out)
+void split_choose(const Example *examples, size_t count, bool of_depth, double share,
+                  bool *held_out)
 {
-    size_t total = split_find_eligible(examples, count, held_out);
+    size_t total = split_find_eligible(examples, count, of_depth, held_out);
     Member *members = group_near_copies(examples, count);
     for (size_t i = 0; i < count; i++) {
         Member *group = &members[find_root(members, i)];

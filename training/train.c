@@ -1,6 +1,7 @@
 #include "training/train.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -39,6 +40,7 @@ typedef struct {
     Validation validation;
     json_t *run;
 
+    Model *student;
     Model *fresh; /* if the request has no start */
     Loop loop;
 } Trainer;
@@ -93,13 +95,45 @@ static bool claim_output(Trainer *trainer, Error *error)
     return true;
 }
 
+static Model *choose_student(Trainer *trainer)
+{
+    const TrainingRequest *request = trainer->request;
+    if (!request->start)
+        trainer->fresh = model_create_with(request->architecture, trainer->recipe.input_size,
+                                           trainer->options, request->seed);
+    return request->start ? request->start : trainer->fresh;
+}
+
+static bool learns_depth(const Model *student, const Recipe *recipe)
+{
+    return student->has_depth && (recipe->depth_weight > 0 || !student->has_masks);
+}
+
+static bool check_labels(const Trainer *trainer, Error *error)
+{
+    const TrainingRequest *request = trainer->request;
+    const Model *student = trainer->student;
+    bool masks = request->teacher;
+    bool depth = request->depth_teacher || (request->teacher && request->teacher->has_depth);
+    for (size_t i = 0; i < request->data_count; i++) {
+        masks |= request->data[i].has_masks;
+        depth |= request->data[i].has_depth;
+    }
+    const char *needed = student->has_masks ? "masks" : "depth maps";
+    if (!(masks && student->has_masks) && !(depth && learns_depth(student, &trainer->recipe)))
+        return failure(error, ERROR_INVALID, "%s has nothing to learn: the data has no %s",
+                       request->architecture->name, needed);
+
+    const Dataset *given = request->validation;
+    if (given && !(student->has_masks ? given->has_masks : given->has_depth))
+        return failure(error, ERROR_INVALID, "the validation set %s has no %s", given->name,
+                       needed);
+    return true;
+}
+
 static bool load_data(Trainer *trainer, Error *error)
 {
     const TrainingRequest *request = trainer->request;
-    if (request->validation && !request->validation->has_masks)
-        return failure(error, ERROR_INVALID, "the validation set %s has no masks",
-                       request->validation->name);
-
     CorpusOptions options = {trainer->recipe.input_size, request->foreground,
                              request->device.threads, trainer->observer->loading,
                              trainer->observer->context};
@@ -122,6 +156,7 @@ static void choose_validation(Trainer *trainer)
     const Corpus *corpus = &trainer->corpus, *given = &trainer->validation_corpus;
     Validation *validation = &trainer->validation;
     validation->foreground = trainer->request->foreground;
+    validation->of_depth = !trainer->student->has_masks;
     trainer->held_out = xcalloc(corpus->count, sizeof(bool));
 
     for (size_t i = 0; i < given->count; i++)
@@ -134,15 +169,15 @@ static void choose_validation(Trainer *trainer)
     if (given->count > 0 || trainer->recipe.validation_share == 0)
         return;
 
-    split_choose(corpus->examples, corpus->count, trainer->recipe.validation_share,
-                 trainer->held_out);
+    split_choose(corpus->examples, corpus->count, validation->of_depth,
+                 trainer->recipe.validation_share, trainer->held_out);
     for (size_t i = 0; i < corpus->count; i++)
         if (trainer->held_out[i])
             validation_add(validation, corpus->examples[i].sample);
     if (validation->count == 0)
-        log_warning(
-            "too few distinct frames have masks or polyps to hold any out, so nothing will show "
-            "whether the model improves; name a validation set with --val");
+        log_warning("too few distinct frames have %s to hold any out, so nothing will show "
+                    "whether the model improves; name a validation set with --val",
+                    validation->of_depth ? "depth maps" : "masks or polyps");
 }
 
 static json_t *describe_foreground(Foreground foreground)
@@ -266,7 +301,7 @@ static bool teach(Trainer *trainer, const Model *student, Error *error)
         has_maps |= request->data[i].has_depth;
     if (!teachers.of_depth && !has_maps && request->start && was_trained(request->start))
         teachers.of_depth = request->start;
-    if (!student->has_depth || trainer->recipe.depth_weight == 0)
+    if (!learns_depth(student, &trainer->recipe))
         teachers.of_depth = NULL;
 
     CorpusOptions options = {.input_size = trainer->recipe.input_size,
@@ -279,21 +314,17 @@ static bool prepare_loop(Trainer *trainer, Error *error)
 {
     const TrainingRequest *request = trainer->request;
     const Recipe *recipe = &trainer->recipe;
-    if (!request->start)
-        trainer->fresh = model_create_with(request->architecture, recipe->input_size,
-                                           trainer->options, request->seed);
-
     Loop *loop = &trainer->loop;
     *loop = (Loop){
         .recipe = recipe,
         .device = &trainer->device,
         .observer = trainer->observer,
-        .model = request->start ? request->start : trainer->fresh,
+        .model = trainer->student,
         .validation = &trainer->validation,
         .checkpoint_path = trainer->checkpoint_path,
         .run = trainer->run,
         .problems = trainer->problems,
-        .tally = {.start_dice = NAN, .best_dice = NAN},
+        .tally = {.start_score = NAN, .best_score = NAN},
     };
 
     /* The start is scored as its users know it: at its own input size. */
@@ -301,7 +332,7 @@ static bool prepare_loop(Trainer *trainer, Error *error)
         request->start && trainer->validation.count > 0 && !file_exists(loop->checkpoint_path);
     if (score_start &&
         !validation_score(loop->validation, loop->model, loop->device, PRECISION_FP32,
-                          &loop->tally.start_dice, loop->problems, error))
+                          &loop->tally.start_score, loop->problems, error))
         return false;
 
     /* The feeder sorts frames by their labels, and so comes after the teacher. */
@@ -326,7 +357,7 @@ static bool apply_storage(Trainer *trainer, Model *model, Error *error)
     if (model->storage == STORAGE_FP32 || trainer->validation.count == 0)
         return true;
     return validation_score(&trainer->validation, model, &trainer->device, PRECISION_FP32,
-                            &trainer->loop.tally.best_dice, trainer->problems, error);
+                            &trainer->loop.tally.best_score, trainer->problems, error);
 }
 
 /* A run without validation has only its training frames to measure on. */
@@ -352,11 +383,14 @@ static char *describe_provenance(const Trainer *trainer)
 {
     const Tally *tally = &trainer->loop.tally;
     const TrainingRequest *request = trainer->request;
+    const char *metric = validation_metric(&trainer->validation);
+    char start_metric[32];
+    snprintf(start_metric, sizeof start_metric, "start_%s", metric);
     json_t *validation = NULL;
     if (trainer->validation.count > 0)
         validation = json_pack("{sI sf si so}", "frames", (json_int_t)trainer->validation.count,
-                               "dice", tally->best_dice, "epoch", tally->best_epoch, "start_dice",
-                               json_real_or_null(tally->start_dice));
+                               metric, tally->best_score, "epoch", tally->best_epoch, start_metric,
+                               json_real_or_null(tally->start_score));
 
     json_auto_t *provenance = json_pack(
         "{ss sO si sf so? so? so* so*}", "trainer", "polypd " POLYPD_VERSION, "run", trainer->run,
@@ -391,8 +425,10 @@ static bool save_result(Trainer *trainer, Error *error)
 
 static bool train(Trainer *trainer, TrainingEnd *end, Error *error)
 {
-    if (!settle_recipe(trainer, error) || !claim_output(trainer, error) ||
-        !load_data(trainer, error))
+    if (!settle_recipe(trainer, error) || !claim_output(trainer, error))
+        return false;
+    trainer->student = choose_student(trainer);
+    if (!check_labels(trainer, error) || !load_data(trainer, error))
         return false;
     settle_precision(trainer);
     trainer->run = describe_run(trainer);

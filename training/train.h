@@ -32,7 +32,9 @@ typedef struct {
     int epoch, epochs;
     double loss, mask_loss, depth_loss; /* means over the epoch so far */
     double images_per_second;
-    double dice; /* on validation; NaN unless it has just been measured */
+
+    /* On validation, and NaN unless just measured. The second is for a model of depth alone. */
+    double dice, delta1;
 } TrainingStatus;
 
 /* Every callback is required. They are called one at a time. */

@@ -1,21 +1,35 @@
 #include "training/validation.h"
 
+#include <math.h>
+
 #include "base/numbers.h"
 #include "training/evaluation.h"
 #include "training/split.h"
 #include "training/study/statistics.h"
 
+static Metric metric_of(const Validation *validation)
+{
+    return validation->of_depth ? METRIC_DELTA1 : METRIC_DICE;
+}
+
+const char *validation_metric(const Validation *validation)
+{
+    return metric_names[metric_of(validation)];
+}
+
 void validation_add(Validation *validation, const Sample *sample)
 {
-    Sample mask_only = *sample;
-    mask_only.depth = NULL;
-    APPEND(validation->samples, validation->count) = mask_only;
+    Sample scored = *sample;
+    if (!validation->of_depth)
+        scored.depth = NULL;
+    APPEND(validation->samples, validation->count) = scored;
 }
 
 void validation_add_some(Validation *validation, const Corpus *corpus, size_t most)
 {
     bool *eligible = xcalloc(corpus->count, sizeof *eligible);
-    size_t total = split_find_eligible(corpus->examples, corpus->count, eligible);
+    size_t total =
+        split_find_eligible(corpus->examples, corpus->count, validation->of_depth, eligible);
     size_t wanted = min_size(most, total), seen = 0, added = 0;
     for (size_t i = 0; i < corpus->count; i++) {
         if (eligible[i] && ++seen * wanted >= (added + 1) * total) {
@@ -27,7 +41,7 @@ void validation_add_some(Validation *validation, const Corpus *corpus, size_t mo
 }
 
 bool validation_score_each(const Validation *validation, const Model *model, const Device *device,
-                           Precision precision, double *dice, Problems *problems, Error *error)
+                           Precision precision, double *scores, Problems *problems, Error *error)
 {
     Device at_precision = *device;
     at_precision.precision = precision;
@@ -48,19 +62,24 @@ bool validation_score_each(const Validation *validation, const Model *model, con
     /* The CPU may have stood in for a failed card, but then the model is not to be trusted. */
     ok = device_check(device, error) && ok;
     for (size_t i = 0; ok && i < evaluation.count; i++)
-        dice[i] = evaluation.samples[i].metrics[METRIC_DICE];
+        scores[i] = evaluation.samples[i].metrics[metric_of(validation)];
     evaluation_free(&evaluation);
     segmenter_free(options.segmenter);
     return ok;
 }
 
 bool validation_score(const Validation *validation, const Model *model, const Device *device,
-                      Precision precision, double *dice, Problems *problems, Error *error)
+                      Precision precision, double *score, Problems *problems, Error *error)
 {
     double *each = xcalloc(validation->count, sizeof *each);
     bool ok = validation_score_each(validation, model, device, precision, each, problems, error);
+    size_t known = 0; /* a depth map may be unknown throughout */
+    for (size_t i = 0; i < validation->count; i++) {
+        if (!isnan(each[i]))
+            each[known++] = each[i];
+    }
     if (ok)
-        *dice = moments_of(each, validation->count).mean;
+        *score = known > 0 ? moments_of(each, known).mean : 0;
     free(each);
     return ok;
 }

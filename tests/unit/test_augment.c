@@ -261,14 +261,14 @@ static void test_the_split_keeps_near_copies_together(void **state)
 
     bool held_out[COUNT];
     int held = 0;
-    split_choose(examples, COUNT, 0.25, held_out);
+    split_choose(examples, COUNT, false, 0.25, held_out);
     for (int i = 0; i < COUNT; i++) {
         assert_int_equal(held_out[i], held_out[i - i % TAKES]);
         held += held_out[i];
     }
     assert_in_range(held, COUNT / 4, COUNT / 4 + TAKES);
 
-    split_choose(examples, TAKES, 0.5, held_out);
+    split_choose(examples, TAKES, false, 0.5, held_out);
     assert_false(held_out[0] || held_out[1] || held_out[2]);
 }
 
