@@ -9,7 +9,7 @@ enum {
 
 Heads guided_heads(Net *net, Node *const features[SKIPS], GuidedWidths widths)
 {
-    Heads heads;
+    Heads heads = {0};
     size_t outer = net_enter(net, "depth");
     pyramid_project(net, features, widths.depth, heads.skips);
     heads.log_depth = pyramid_decode(net, heads.skips);
