@@ -2,11 +2,11 @@
 
 extern const Kernel plain_product_kernels[], chain_kernels[], convolution_kernels[], gate_kernels[],
     custom_kernels[], max_pool_kernels[], norm_kernels[], reduce_kernels[], resample_kernels[],
-    scaling_kernels[], update_kernels[];
+    scaling_kernels[], scan_kernels[], update_kernels[];
 
 /* The special cases of an op come before the general one. */
 const Kernel *const cuda_kernel_tables[] = {
     cublas_kernels,  cudnn_kernels,    plain_product_kernels, chain_kernels,  convolution_kernels,
     gate_kernels,    max_pool_kernels, norm_kernels,          reduce_kernels, resample_kernels,
-    scaling_kernels, update_kernels,   custom_kernels,        NULL,
+    scaling_kernels, scan_kernels,     update_kernels,        custom_kernels, NULL,
 };

@@ -26,6 +26,7 @@ enum {
     KIND_FLOAT = 1,
     KIND_INTEGER = 2,
     KIND_TEXT = 3,
+    KIND_GRAPH = 5,
     KIND_INTEGERS = 7
 };
 
@@ -57,6 +58,7 @@ enum {
     ATTRIBUTE_FLOAT = 2,
     ATTRIBUTE_INTEGER = 3,
     ATTRIBUTE_TEXT = 4,
+    ATTRIBUTE_GRAPH = 6,
     ATTRIBUTE_INTEGERS = 8,
     ATTRIBUTE_KIND = 20
 };
@@ -275,10 +277,81 @@ OnnxValue onnx_transpose(Onnx *onnx, OnnxValue x, Integers order)
     return result;
 }
 
-/* Declares an input or an output of the graph. */
+OnnxValue onnx_channels(Onnx *onnx, OnnxValue x, int first, int count)
+{
+    OnnxValue start = onnx_integers(onnx, INTEGERS(first));
+    OnnxValue end = onnx_integers(onnx, INTEGERS(first + count));
+    return ONNX(onnx, "Slice", x, start, end, onnx_integers(onnx, INTEGERS(1)));
+}
+
+OnnxValue onnx_for_each_frame(Onnx *onnx, OnnxValue x, OnnxValue like, Integers shape)
+{
+    OnnxValue frames = ONNX(onnx, "Shape", like);
+    onnx_set_integer(onnx, "end", 1);
+    OnnxValue sizes = ONNX(onnx, "Concat", frames, onnx_integers(onnx, shape));
+    onnx_set_integer(onnx, "axis", 0);
+    return ONNX(onnx, "Expand", x, sizes);
+}
+
+/* Declares an input or an output of the graph. Within a loop, the shape may be NULL. */
+static OnnxValue declare_value(Onnx *onnx, int field, OnnxValue value, Buffer *shape)
+{
+    Buffer tensor = {0}, type = {0}, declaration = {0};
+    put_number(&tensor, TENSOR_TYPE_ELEMENT, ELEMENT_FLOAT);
+    if (shape)
+        put_message(&tensor, TENSOR_TYPE_SHAPE, shape);
+    put_message(&type, TYPE_TENSOR, &tensor);
+    put_value(onnx, &declaration, VALUE_NAME, value);
+    put_message(&declaration, VALUE_TYPE, &type);
+    put_message(&onnx->graph, field, &declaration);
+    return value;
+}
+
+/* One turn is a graph of its own, which becomes an attribute. */
+static Buffer write_turn(Onnx *onnx, const Node *node, OnnxLoop loop)
+{
+    finish_operator(onnx);
+    Buffer outer = onnx->graph, attribute = {0};
+    onnx->graph = (Buffer){0};
+    OnnxValue state = declare_value(onnx, GRAPH_INPUT, new_value(onnx, NULL), NULL);
+    OnnxValue items[MAX_INPUTS];
+    for (size_t i = 0; i < loop.count; i++)
+        items[i] = declare_value(onnx, GRAPH_INPUT, new_value(onnx, NULL), NULL);
+    OnnxValue result = loop.turn(onnx, node, items, &state);
+    finish_operator(onnx);
+    declare_value(onnx, GRAPH_OUTPUT, state, NULL);
+    declare_value(onnx, GRAPH_OUTPUT, result, NULL);
+    put_text(&onnx->graph, GRAPH_NAME, node->op->name);
+    put_message(&attribute, ATTRIBUTE_GRAPH, &onnx->graph);
+    onnx->graph = outer;
+    return attribute;
+}
+
+OnnxValue onnx_loop(Onnx *onnx, const Node *node, OnnxLoop loop)
+{
+    const int64_t last_axis = 3;
+    int64_t inputs[1 + MAX_INPUTS] = {loop.start}, axes[MAX_INPUTS], directions[MAX_INPUTS];
+    for (size_t i = 0; i < loop.count; i++) {
+        inputs[1 + i] = loop.sequences[i];
+        axes[i] = last_axis;
+        directions[i] = loop.backwards;
+    }
+    Buffer turn = write_turn(onnx, node, loop);
+    onnx_operator(onnx, "Scan", (Integers){inputs, 1 + loop.count}); /* gives the last state */
+    OnnxValue results = new_value(onnx, NULL);
+    put_value(onnx, &onnx->latest, NODE_OUTPUT, results);
+    add_attribute(onnx, "body", KIND_GRAPH, &turn);
+    onnx_set_integer(onnx, "num_scan_inputs", (int64_t)loop.count);
+    onnx_set_integers(onnx, "scan_input_axes", (Integers){axes, loop.count});
+    onnx_set_integers(onnx, "scan_input_directions", (Integers){directions, loop.count});
+    onnx_set_integers(onnx, "scan_output_axes", INTEGERS(last_axis));
+    onnx_set_integers(onnx, "scan_output_directions", INTEGERS(loop.backwards));
+    return results;
+}
+
 static OnnxValue declare(Onnx *onnx, int field, const char *name, Shape ours)
 {
-    Buffer dimension = {0}, shape = {0}, tensor = {0}, type = {0}, value = {0};
+    Buffer dimension = {0}, shape = {0};
     put_text(&dimension, DIMENSION_NAME, "N");
     put_message(&shape, SHAPE_DIMENSION, &dimension);
     int sizes[] = {ours.c, ours.h, ours.w};
@@ -286,13 +359,7 @@ static OnnxValue declare(Onnx *onnx, int field, const char *name, Shape ours)
         put_number(&dimension, DIMENSION_SIZE, sizes[i]);
         put_message(&shape, SHAPE_DIMENSION, &dimension);
     }
-    put_number(&tensor, TENSOR_TYPE_ELEMENT, ELEMENT_FLOAT);
-    put_message(&tensor, TENSOR_TYPE_SHAPE, &shape);
-    put_message(&type, TYPE_TENSOR, &tensor);
-    put_text(&value, VALUE_NAME, name);
-    put_message(&value, VALUE_TYPE, &type);
-    put_message(&onnx->graph, field, &value);
-    return new_value(onnx, name);
+    return declare_value(onnx, field, new_value(onnx, name), &shape);
 }
 
 static OnnxValue add_node(Onnx *onnx, const Node *node)

@@ -47,3 +47,19 @@ void onnx_set_text(Onnx *onnx, const char *name, const char *text);
 OnnxValue onnx_reduce(Onnx *onnx, const char *name, OnnxValue x, Integers axes);
 OnnxValue onnx_reshape(Onnx *onnx, OnnxValue x, Integers shape);
 OnnxValue onnx_transpose(Onnx *onnx, OnnxValue x, Integers order);
+OnnxValue onnx_channels(Onnx *onnx, OnnxValue x, int first, int count);
+
+/* Repeats x to fill as many frames as `like` has, each of that shape. */
+OnnxValue onnx_for_each_frame(Onnx *onnx, OnnxValue x, OnnxValue like, Integers shape);
+
+/* A loop along the last of the four axes of some sequences. */
+typedef struct {
+    /* Emits one turn: from an item of each sequence to one of the result, and to a new state. */
+    OnnxValue (*turn)(Onnx *onnx, const Node *node, const OnnxValue items[], OnnxValue *state);
+    OnnxValue start; /* of the state */
+    const OnnxValue *sequences;
+    size_t count; /* at most MAX_INPUTS */
+    bool backwards;
+} OnnxLoop;
+
+OnnxValue onnx_loop(Onnx *onnx, const Node *node, OnnxLoop loop);

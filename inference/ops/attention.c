@@ -86,10 +86,8 @@ static OnnxValue role_onnx(Onnx *onnx, const Node *node, AttentionRole role)
 {
     const Attention *attention = node->parameters;
     Rows rows = attention->rows[role];
-    OnnxValue first = onnx_integers(onnx, INTEGERS(rows.first));
-    OnnxValue end = onnx_integers(onnx, INTEGERS(rows.first + node->shape.c));
-    OnnxValue axis = onnx_integers(onnx, INTEGERS(1));
-    OnnxValue part = ONNX(onnx, "Slice", onnx_input(onnx, node, rows.input), first, end, axis);
+    OnnxValue part =
+        onnx_channels(onnx, onnx_input(onnx, node, rows.input), rows.first, node->shape.c);
     return onnx_reshape(onnx, part, INTEGERS(0, attention->heads, attention->size, rows.count));
 }
 

@@ -36,6 +36,8 @@ const Op *const all_ops[] = {
     &layer_norm_input_gradient_op,
     &attention_op,
     &attention_gradient_op,
+    &scan_op,
+    &scan_gradient_op,
     &crop_op,
     &pad_op,
     &join_op,

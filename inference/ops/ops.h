@@ -5,6 +5,7 @@
 
 #include "inference/graph/op.h"
 #include "inference/ops/adamw.h"
+#include "inference/ops/scan.h"
 
 /* Ends in NULL. Tests hold each of them to its reference, and each back end to all of them. */
 extern const Op *const all_ops[];
@@ -183,6 +184,30 @@ static inline size_t attention_offset(const Attention *attention, AttentionRole 
     return (size_t)frame * rows.count * rows.stride + rows.first + (size_t)head * attention->size;
 }
 
+/* scan.c */
+
+typedef enum {
+    SCAN_ROWS,
+    SCAN_COLUMNS,
+    SCAN_ROWS_BACKWARDS,
+    SCAN_COLUMNS_BACKWARDS,
+    SCAN_ROUTES,
+} ScanRoute;
+
+extern const Op scan_op, scan_gradient_op;
+
+/* The steps are shaped like x, the couplings are [n, h, w, SCAN_COUPLINGS], and the rates'
+ * logarithms [1, 1, SCAN_STATES, c]. */
+Node *op_scan(Node *x, Node *steps, Node *couplings, Node *log_rates, ScanRoute route);
+
+static inline int scan_length(const Node *node)
+{
+    return node->inputs[SCAN_X]->shape.h * node->inputs[SCAN_X]->shape.w;
+}
+
+/* A frame's pixels, in the order of the node's route. */
+int *scan_pixels(const Node *node, Arena *arena);
+
 /* rearrange.c */
 
 typedef struct {
@@ -202,8 +227,10 @@ enum {
 extern const Op crop_op, pad_op, join_op, regrid_op;
 
 Node *op_crop(Node *x, Shape corner, Shape shape); /* of every frame */
+Node *op_channels(Node *x, int first, int count);
 Node *op_join(Node *const parts[], int count, JoinAxis axis);
 Node *op_regrid(Node *x, int height, int width); /* the same pixels, in the same order */
+Node *op_reshape(Node *x, Shape shape);          /* likewise each frame's values */
 
 /* max_pool.c. The greatest of each square of 2x2 pixels; the sides are even. */
 

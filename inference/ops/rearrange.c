@@ -1,5 +1,5 @@
 /* Ops that move values and change none: taking a box out of a tensor, putting one back among zeros,
- * joining tensors, and laying the same pixels out on another grid. */
+ * joining tensors, and laying the same values out on another grid. */
 #include <assert.h>
 
 #include "inference/onnx/onnx.h"
@@ -52,6 +52,11 @@ Node *op_crop(Node *x, Shape corner, Shape shape)
     assert(corner.n == 0 && shape.n == whole.n && corner.h + shape.h <= whole.h);
     assert(corner.w + shape.w <= whole.w && corner.c + shape.c <= whole.c);
     return boxed(&crop_op, x, corner, shape);
+}
+
+Node *op_channels(Node *x, int first, int count)
+{
+    return op_crop(x, (Shape){.c = first}, (Shape){x->shape.n, x->shape.h, x->shape.w, count});
 }
 
 static double pad_reference(const Node *node, Operands in, Shape at)
@@ -114,11 +119,7 @@ static OnnxValue part_onnx(Onnx *onnx, const Node *node, int k)
     int varying = 0;
     while (node->inputs[varying]->op == &constant_op)
         varying++;
-    OnnxValue frames = ONNX(onnx, "Shape", onnx_input(onnx, node, varying));
-    onnx_set_integer(onnx, "end", 1);
-    OnnxValue shape = ONNX(onnx, "Concat", frames, onnx_integers(onnx, INTEGERS(1, 1, 1)));
-    onnx_set_integer(onnx, "axis", 0);
-    return ONNX(onnx, "Expand", part, shape);
+    return onnx_for_each_frame(onnx, part, onnx_input(onnx, node, varying), INTEGERS(1, 1, 1));
 }
 
 static OnnxValue join_onnx(Onnx *onnx, const Node *node)
@@ -150,20 +151,31 @@ static double regrid_reference(const Node *node, Operands in, Shape at)
 
 static void regrid_gradient(Node *node, Node *dy, Node *dx[])
 {
-    dx[0] = op_regrid(dy, node->inputs[0]->shape.h, node->inputs[0]->shape.w);
+    dx[0] = op_reshape(dy, node->inputs[0]->shape);
 }
 
+/* Only in our order of the axes can channels become pixels. */
 static OnnxValue regrid_onnx(Onnx *onnx, const Node *node)
 {
     Shape shape = node->shape;
-    return onnx_reshape(onnx, onnx_input(onnx, node, 0), INTEGERS(0, shape.c, shape.h, shape.w));
+    OnnxValue x = onnx_input(onnx, node, 0);
+    if (shape.c == node->inputs[0]->shape.c)
+        return onnx_reshape(onnx, x, INTEGERS(0, shape.c, shape.h, shape.w));
+    x = onnx_transpose(onnx, x, INTEGERS(0, 2, 3, 1));
+    x = onnx_reshape(onnx, x, INTEGERS(0, shape.h, shape.w, shape.c));
+    return onnx_transpose(onnx, x, INTEGERS(0, 3, 1, 2));
 }
 
 const Op regrid_op = {"regrid", placed_shape, regrid_reference, regrid_gradient,
                       .onnx = regrid_onnx};
 
+Node *op_reshape(Node *x, Shape shape)
+{
+    assert(shape.n == x->shape.n && shape_size(shape) == shape_size(x->shape));
+    return boxed(&regrid_op, x, (Shape){0}, shape);
+}
+
 Node *op_regrid(Node *x, int height, int width)
 {
-    assert(height * width == x->shape.h * x->shape.w);
-    return boxed(&regrid_op, x, (Shape){0}, (Shape){x->shape.n, height, width, x->shape.c});
+    return op_reshape(x, (Shape){x->shape.n, height, width, x->shape.c});
 }

@@ -104,6 +104,17 @@ static Node *attention(const OpCase *test, Node *const in[])
     return op_attention(in[0], in[1], heads);
 }
 
+static Node *scan(const OpCase *test, Node *const in[])
+{
+    float shift = test->b; /* of the steps: the lower, the longer the memory */
+    return op_scan(in[0], op_affine(in[1], 1, shift), in[2], op_affine(in[3], 2, 0), test->a);
+}
+
+static Node *reshape_like(Node *x, Node *like)
+{
+    return op_reshape(x, like->shape);
+}
+
 static Node *crop(const OpCase *test, Node *const in[])
 {
     return op_crop(in[0], (Shape){0, test->a, test->a, test->b}, test->shapes[1]);
@@ -301,10 +312,20 @@ const OpCase op_cases[] = {
     {"attention to many keys", attention, {{1, 1, 3, 8}, {1, 7, 10, 2 * 8}}, 1},
     {"attention of many queries", attention, {{2, 13, 9, 38}, {2, 1, 3, 2 * 38}}, 2},
 
+    /* x, steps, couplings and rates; the route, and a shift of the steps. */
+    {"scan rows", scan, {{1, 3, 2, 3}, {1, 3, 2, 3}, {1, 3, 2, 32}, {1, 1, 16, 3}}, SCAN_ROWS, 4},
+    {"scan columns, in strips", scan, {{2, 2, 3, 19}, {2, 2, 3, 19}, {2, 2, 3, 32}, {1, 1, 16, 19}},
+     SCAN_COLUMNS, -1},
+    {"scan rows backwards, whole vectors", scan,
+     {{1, 2, 2, 16}, {1, 2, 2, 16}, {1, 2, 2, 32}, {1, 1, 16, 16}}, SCAN_ROWS_BACKWARDS},
+    {"scan columns backwards, far", scan,
+     {{1, 5, 7, 1}, {1, 5, 7, 1}, {1, 5, 7, 32}, {1, 1, 16, 1}}, SCAN_COLUMNS_BACKWARDS, -3},
+
     {"crop", crop, {LARGE, {3, 7, 11, 19}}, 2, 5},
     {"join channels", join, {LARGE, {3, 11, 13, 16}, {3, 11, 13, 1}}, JOIN_CHANNELS},
     {"join columns", join, {{2, 3, 1, 7}, SMALL}, JOIN_COLUMNS},
     {"regrid", regrid, {LARGE}, 1, 143},
+    {"reshape", binary, {EIGHTS, {2, 15, 4, 2}}, .binary = reshape_like},
 
     {"max pool", unary, {{3, 10, 14, 37}}, .unary = op_max_pool},
     {"max pool, tied", unary, {{2, 4, 6, 8}}, .unary = op_max_pool, .domain = TIED},

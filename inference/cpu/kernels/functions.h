@@ -39,6 +39,20 @@ SPECIALIZED Vector exponential(Vector x)
     return exponential_in_range(-maximum(splat(-88), -maximum(splat(-87), x)));
 }
 
+/* For x from -126 to 127. It is cheaper, since x less the nearest integer is exact. */
+SPECIALIZED Vector power_of_two(Vector x)
+{
+    const float rounder = 0x1.8p23f;
+    Vector shifted = x + rounder, r = x - (shifted - rounder);
+    Vector series = splat(0.00132647272f); /* fitted for the least relative error */
+    series = series * r + 0.00967151266f;
+    series = series * r + 0.0555073374f;
+    series = series * r + 0.240222421f;
+    series = series * r + 0.693146978f;
+    series = series * r + 1;
+    return (Vector)((Bits)series + ((Bits)shifted << 23));
+}
+
 /* log((1 + s) / (1 - s)), for |s| up to a third. */
 SPECIALIZED Vector log_of_ratio(Vector s)
 {

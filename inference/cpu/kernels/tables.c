@@ -11,13 +11,11 @@ static KernelTables tables = {
 #if defined(USES_AVX512) || defined(USES_AVX2)
     AT_LEVEL(banded_kernels),
 #endif
-    AT_LEVEL(product_kernels),    AT_LEVEL(outer_product_kernels),
-    AT_LEVEL(unary_kernels),      AT_LEVEL(binary_kernels),
-    AT_LEVEL(reduce_kernels),     AT_LEVEL(scaling_kernels),
-    AT_LEVEL(batch_norm_kernels), AT_LEVEL(resample_kernels),
-    AT_LEVEL(max_pool_kernels),   AT_LEVEL(update_kernels),
-    AT_LEVEL(rearrange_kernels),  AT_LEVEL(layer_norm_kernels),
-    AT_LEVEL(attention_kernels),  NULL,
+    AT_LEVEL(product_kernels),    AT_LEVEL(outer_product_kernels), AT_LEVEL(unary_kernels),
+    AT_LEVEL(binary_kernels),     AT_LEVEL(reduce_kernels),        AT_LEVEL(scaling_kernels),
+    AT_LEVEL(batch_norm_kernels), AT_LEVEL(resample_kernels),      AT_LEVEL(max_pool_kernels),
+    AT_LEVEL(scan_kernels),       AT_LEVEL(update_kernels),        AT_LEVEL(rearrange_kernels),
+    AT_LEVEL(layer_norm_kernels), AT_LEVEL(attention_kernels),     NULL,
 };
 
 const KernelSet AT_LEVEL(kernel_set) = {&cpu_backend, QUOTE_EXPANDED(CPU_LEVEL), MULTIPLIES_BF16,

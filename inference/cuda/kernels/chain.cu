@@ -28,7 +28,7 @@ DEVICE Quad apply(Link link, Quad value, Quad operand)
         CASE(FUNCTION_STEP, x > 0 ? 1 : 0);
         CASE(FUNCTION_ABS, fabsf(x));
         CASE(FUNCTION_SIGMOID, sigmoid(x));
-        CASE(FUNCTION_SOFTPLUS, relu(x) + log1pf(expf(-fabsf(x))));
+        CASE(FUNCTION_SOFTPLUS, softplus(x));
         CASE(FUNCTION_EXP, expf(x));
         CASE(FUNCTION_LOG, logf(x));
         CASE(FUNCTION_SQRT, sqrtf(x));

@@ -162,6 +162,11 @@ DEVICE float sigmoid(float x)
     return 1 / (1 + expf(-x));
 }
 
+DEVICE float softplus(float x)
+{
+    return relu(x) + log1pf(expf(-fabsf(x)));
+}
+
 DEVICE float widen(uint16_t bits, ElementType type)
 {
     return type == TYPE_BF16 ? __uint_as_float((uint32_t)bits << 16) : float_from_fp16(bits);
