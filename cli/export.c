@@ -17,6 +17,16 @@ static bool check_destination(const char *path, Error *error)
     return failure(error, ERROR_USAGE, "--out must end in .onnx, and '%s' does not", path);
 }
 
+/* Protocol Buffers end at 2 GiB. */
+static bool check_size(const Model *model, Error *error)
+{
+    const size_t max_parameters = 500 * 1000 * 1000;
+    return model_parameters(model) <= max_parameters ||
+           failure(error, ERROR_TOO_LARGE,
+                   "%s has %zu parameters, and an ONNX file holds at most %zu", model->name,
+                   model_parameters(model), max_parameters);
+}
+
 /* The graph's name tells which weights an ONNX file came from. */
 static bool write_onnx(const Model *model, const char *path, Error *error)
 {
@@ -58,7 +68,7 @@ static int run(const Command *command, int argc, char **argv)
     Model *model = check_destination(out, &error) ? catalog_open(name, NULL, &error) : NULL;
     if (!model)
         return report_error(&error);
-    bool ok = write_onnx(model, out, &error);
+    bool ok = check_size(model, &error) && write_onnx(model, out, &error);
     if (ok)
         report_export(model, out, shared.json);
     model_free(model);

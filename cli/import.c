@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "cli/commands.h"
+#include "models/options.h"
 #include "models/weight_file.h"
 
 static bool file_holds(const char *path, const Model *model)
@@ -34,8 +35,10 @@ static bool save_new(Model *model, const char *path, Error *error)
 static void report_model(const Model *model, const char *path, bool json)
 {
     const Architecture *architecture = model->architecture;
-    log_info("%s holds %s, version %s; only its trunk is trained, so `polypd train --from` is next",
-             path, architecture->name, model->version);
+    const char *advice = import_is_whole(architecture)
+                             ? ""
+                             : "; only its trunk is trained, so `polypd train --from` is next";
+    log_info("%s holds %s, version %s%s", path, architecture->name, model->version, advice);
     if (json) {
         report_json(json_pack("{s:s, s:s, s:s, s:I}", "version", model->version, "arch",
                               architecture->name, "trunk", architecture->trunk, "parameters",
@@ -47,10 +50,17 @@ static int run(const Command *command, int argc, char **argv)
 {
     const char *arch = NULL, *out = NULL;
     uint64_t seed = 0;
+    ModelOptions choices = PUBLISHED_OPTIONS;
+    int order = choices.gpm_order;
     const Option options[] = {
         {"arch", "A", "the architecture; see `polypd models`", .text = &arch, .required = true},
         {"out", "FILE", "the weight file to create", .text = &out, .required = true},
         {"seed", "N", "for the weights outside the trunk (default 0)", .seed = &seed},
+        {"width", "W",
+         "of a checkpoint that is narrower or wider than the published one (default 1)",
+         .number = &choices.width, .min = 0, .max = MAX_WIDTH},
+        {"gpm-order", "ORDER", "of a -gpm model: deepest-first (default) or shallowest-first",
+         .choice = &order, .choices = gpm_order_names},
         {0},
     };
     SharedOptions shared;
@@ -58,10 +68,12 @@ static int run(const Command *command, int argc, char **argv)
     options_parse(command, argc, argv, options, &shared, &operands);
     const char *checkpoint = operands.items[0];
     free(operands.items);
+    choices.gpm_order = order;
 
     Error error;
     const Architecture *architecture = architecture_find(arch, &error);
-    Model *model = architecture ? import_model(checkpoint, architecture, seed, &error) : NULL;
+    Model *model =
+        architecture ? import_model(checkpoint, architecture, choices, seed, &error) : NULL;
     if (!model)
         return report_error(&error);
     bool ok = save_new(model, out, &error);
@@ -74,7 +86,7 @@ static int run(const Command *command, int argc, char **argv)
 const Command import_command = {
     .name = "import",
     .arguments = "CHECKPOINT --arch A --out FILE",
-    .summary = "Start a model from a trunk that was published elsewhere",
+    .summary = "Start a model from weights that were published elsewhere",
     .min_operands = 1,
     .max_operands = 1,
     .unused = UNUSED_ALL,

@@ -23,7 +23,7 @@ enum {
 };
 
 /* Where to look. */
-static Node *spatial_gate(Net *net, Node *x)
+Node *gate_pixels(Net *net, Node *x)
 {
     Node *summary = op_mean_max(x, OVER_CHANNELS);
     Node *score = net_convolution(net, "spatial", summary, (Layer){1, SPATIAL_KERNEL});
@@ -31,7 +31,7 @@ static Node *spatial_gate(Net *net, Node *x)
 }
 
 /* What to look at. The mean and the maximum pass through the same layers, as two pixels. */
-static Node *channel_gate(Net *net, Node *x)
+Node *gate_channels(Net *net, Node *x)
 {
     int channels = x->shape.c, hidden = max_int(channels / CHANNEL_REDUCTION, 1);
     Node *summary = op_mean_max(x, OVER_PIXELS);
@@ -43,7 +43,7 @@ static Node *channel_gate(Net *net, Node *x)
 static Node *attention_unit(Net *net, const char *name, Node *x)
 {
     size_t outer = net_enter(net, "%s", name);
-    x = channel_gate(net, spatial_gate(net, x));
+    x = gate_channels(net, gate_pixels(net, x));
     net_leave(net, outer);
     return x;
 }

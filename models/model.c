@@ -10,6 +10,8 @@
 extern const Architecture polyp, polyp_fast, dinov2_dpt;
 extern const Architecture unet, unet_gpm, unet_bilinear, unet_bilinear_gpm, unetpp, unetpp_gpm,
     unetpp_ds, unetpp_ds_gpm, attention_unet, attention_unet_gpm, resunet, resunet_gpm;
+extern const Architecture unet_v2, unet_v2_gpm, vm_unet_v2, vm_unet_v2_gpm, depth_anything_v2_s,
+    vggt;
 
 /* clang-format off */
 const Architecture *const architectures[] = {
@@ -21,7 +23,11 @@ const Architecture *const architectures[] = {
     &unetpp_ds, &unetpp_ds_gpm,
     &attention_unet, &attention_unet_gpm,
     &resunet, &resunet_gpm,
+    &unet_v2, &unet_v2_gpm,
+    &vm_unet_v2, &vm_unet_v2_gpm,
     &dinov2_dpt,
+    &depth_anything_v2_s,
+    &vggt,
     NULL,
 };
 /* clang-format on */

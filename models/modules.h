@@ -19,7 +19,15 @@ enum {
 /* Gives the patches' tokens after every third block, normalised, and named "tap0" to "tap3". */
 void dinov2_small(Net *net, Node *image, Node *taps[SKIPS]);
 
+/* pvt_v2.c and vmamba.c. Each gives maps at strides 4, 8, 16 and 32. */
+void pvt_v2_b2(Net *net, Node *image, Node *skips[SKIPS]);
+void vmamba(Net *net, Node *image, Node *skips[SKIPS]);
+
 /* gpm.c */
+
+/* The two halves of its attention units. Their tensors are named in the current scope. */
+Node *gate_pixels(Net *net, Node *x);
+Node *gate_channels(Net *net, Node *x);
 
 typedef struct {
     int channels;  /* of the prior's embedding */

@@ -5,7 +5,10 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "base/random.h"
+
+enum {
+    MAX_LOTS = 32 /* for each frame */
+};
 
 Heads net_build(Net *net, const Model *model, int batch)
 {
@@ -123,6 +126,16 @@ Node *net_offsets(Net *net, const char *name, Shape shape, float start)
     return starting_with(net, offsets, 0, shape_size(shape), start);
 }
 
+Node *net_drawn_offsets(Net *net, const char *name, Shape shape,
+                        float start(Random *random, Shape at))
+{
+    Found offsets = find_tensor(net, name, "", shape, ROLE_OFFSET);
+    Random random = {random_derive(net->seed, net->state->count)};
+    for (size_t i = 0; offsets.is_new && i < shape_size(shape); i++)
+        offsets.tensor->values[i] = start(&random, shape_position(shape, i));
+    return graph_state(net->graph, offsets.tensor);
+}
+
 Node *net_convolution(Net *net, const char *name, Node *x, Layer layer)
 {
     int size = max_int(layer.size, 1), channels = layer.depthwise ? x->shape.c : layer.channels;
@@ -185,4 +198,15 @@ Node *net_gain(Net *net, const char *name, Node *x)
 {
     Found gain = find_tensor(net, name, ".gain", (Shape){1, 1, 1, x->shape.c}, ROLE_OFFSET);
     return op_multiply(x, graph_state(net->graph, gain.tensor));
+}
+
+Node *net_drop_path(Net *net, Node *branch, float chance)
+{
+    if (!net->training || chance == 0)
+        return branch;
+    Shape shape = {branch->shape.n, 1, 1, MAX_LOTS};
+    Node *lots = net->lots_drawn ? graph_find(net->graph, "lots")
+                                 : graph_input(net->graph, "lots", shape, TYPE_FLOAT);
+    Node *kept = op_step(op_affine(op_channels(lots, net->lots_drawn++, 1), 1, -chance));
+    return op_multiply(branch, op_affine(kept, 1 / (1 - chance), 0));
 }

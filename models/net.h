@@ -4,6 +4,7 @@
  * first build of a model creates and initialises them; every later one finds them. */
 #pragma once
 
+#include "base/random.h"
 #include "inference/ops/ops.h"
 #include "models/model.h"
 
@@ -29,6 +30,7 @@ struct Net {
     int frozen_layers; /* the trunk's lowest */
     Statistic *statistics;
     size_t statistic_count;
+    int lots_drawn; /* by net_drop_path() */
 
     char scope[128];
 };
@@ -73,6 +75,10 @@ Node *net_bias(Net *net, const char *name, int channels);
 /* A trained tensor of exactly that name, without weight decay. */
 Node *net_offsets(Net *net, const char *name, Shape shape, float start);
 
+/* Likewise, with each value's start from a function. */
+Node *net_drawn_offsets(Net *net, const char *name, Shape shape,
+                        float start(Random *random, Shape at));
+
 typedef enum {
     LINEAR,
     RELU,
@@ -87,3 +93,7 @@ Node *net_convolution_norm(Net *net, const char *name, Node *x, Layer layer, Act
 
 /* Scales each channel by a learned factor that starts at zero. */
 Node *net_gain(Net *net, const char *name, Node *x);
+
+/* In training, drops a frame's residual branch by that chance, and makes up for it in the others.
+ * The graph then has the input "lots", which the trainer fills with numbers from 0 to 1. */
+Node *net_drop_path(Net *net, Node *branch, float chance);

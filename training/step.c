@@ -9,6 +9,9 @@
 #include "training/losses.h"
 #include "training/optimizer.h"
 
+/* Among a seed's random streams, far from those that the feeder and the weights count through. */
+static const uint64_t STREAM_LOTS = UINT64_MAX;
+
 struct Step {
     const Model *model;
     StepOptions options;
@@ -172,8 +175,21 @@ Batch step_batch(Step *step)
     return batch;
 }
 
+/* They follow from the step's number, so a resumed run draws the same. */
+static void draw_lots(const Step *step, int number)
+{
+    size_t count = shape_size(plan_shape(step->plan, "lots"));
+    if (count == 0)
+        return;
+    float *lots = workspace_input(step->workspace, "lots");
+    Random random = {random_derive(random_derive(step->options.seed, STREAM_LOTS), number)};
+    for (size_t i = 0; i < count; i++)
+        lots[i] = random_uniform(&random, 0, 1);
+}
+
 StepResult step_run(Step *step, StepSchedule schedule)
 {
+    draw_lots(step, schedule.number);
     optimizer_schedule(step->workspace, &step->options, schedule);
     workspace_run(step->workspace);
     return (StepResult){

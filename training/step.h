@@ -20,6 +20,8 @@ typedef struct {
     float clip_norm;                                    /* of all gradients together */
     float depth_weight, presence_weight, prompt_weight; /* of losses, beside 1 for the mask's */
 
+    uint64_t seed; /* decides which paths are dropped, in an architecture that drops any */
+
     Examples resident; /* optional: a card keeps a copy of them, and augments them in the step */
 } StepOptions;
 

@@ -272,6 +272,7 @@ static bool create_step(Trainer *trainer, Error *error)
 {
     const Recipe *recipe = &trainer->recipe;
     StepOptions options = step_options(recipe);
+    options.seed = trainer->request->seed;
     Loop *loop = &trainer->loop;
     if (device_is_card(loop->device))
         card_choose_options(loop->device,

@@ -241,11 +241,12 @@ Node *op_max_pool(Node *x);
 /* resample.c */
 
 typedef enum {
-    FILTER_BILINEAR, /* half-pixel centres */
-    FILTER_BICUBIC,  /* likewise, and with PyTorch's kernel */
-    FILTER_ALIGNED,  /* bilinear, with the centres of the corner pixels kept in place */
-    FILTER_AREA,     /* the mean of what each new pixel covers */
-    FILTER_BOX,      /* the mean of the neighbours within `radius` that lie inside the map */
+    FILTER_BILINEAR,    /* half-pixel centres */
+    FILTER_BICUBIC,     /* likewise, and with PyTorch's kernel */
+    FILTER_ALIGNED,     /* bilinear, with the centres of the corner pixels kept in place */
+    FILTER_ANTIALIASED, /* Pillow's bicubic, which widens to shrink */
+    FILTER_AREA,        /* the mean of what each new pixel covers */
+    FILTER_BOX,         /* the mean of the neighbours within `radius` that lie inside the map */
 } Filter;
 
 typedef struct {

@@ -8,10 +8,9 @@
 #include "inference/onnx/onnx.h"
 #include "inference/ops/ops.h"
 
-/* Keys' cubic, with a = -0.75. */
-static double cubic(double distance)
+/* Keys' cubic, up to a distance of 2. Its slope at 1 is `a`. */
+static double cubic(double distance, double a)
 {
-    const double a = -0.75;
     double x = fabs(distance);
     return x <= 1 ? ((a + 2) * x - (a + 3)) * x * x + 1 : a * (((x - 5) * x + 8) * x - 4);
 }
@@ -22,9 +21,22 @@ static double bicubic_weight(int from, int from_size, double centre)
     double weight = 0;
     for (int tap = (int)floor(centre) - 1; tap <= (int)floor(centre) + 2; tap++) {
         if (clamp_int(tap, 0, from_size - 1) == from)
-            weight += cubic(tap - centre);
+            weight += cubic(tap - centre, -0.75);
     }
     return weight;
+}
+
+/* Taps beyond the edge are left out, and the others make up for them. */
+static double antialiased_weight(int from, int from_size, double centre, double ratio)
+{
+    double spread = fmax(ratio, 1), total = 0;
+    int first = max_int((int)ceil(centre - 2 * spread), 0);
+    int last = min_int((int)floor(centre + 2 * spread), from_size - 1);
+    if (from < first || from > last)
+        return 0;
+    for (int tap = first; tap <= last; tap++)
+        total += cubic((tap - centre) / spread, -0.5);
+    return cubic((from - centre) / spread, -0.5) / total;
 }
 
 static double filter_weight(const Resampling *resampling, int from, int from_size, int to,
@@ -39,6 +51,8 @@ static double filter_weight(const Resampling *resampling, int from, int from_siz
         return fmax(0, 1 - fabs(from - to * (from_size - 1.0) / max_int(to_size - 1, 1)));
     if (resampling->filter == FILTER_BICUBIC)
         return bicubic_weight(from, from_size, (to + 0.5) * ratio - 0.5);
+    if (resampling->filter == FILTER_ANTIALIASED)
+        return antialiased_weight(from, from_size, (to + 0.5) * ratio - 0.5, ratio);
     if (resampling->filter == FILTER_AREA) {
         double overlap = fmin(from + 1, (to + 1) * ratio) - fmax(from, to * ratio);
         return fmax(0, overlap) / ratio;

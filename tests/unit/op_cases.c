@@ -147,6 +147,11 @@ static Node *pooled_and_kept(Node *x)
     return op_add(op_resize(pooled, x->shape.h, x->shape.w), x);
 }
 
+static Node *antialiased(const OpCase *test, Node *const in[])
+{
+    return op_resize_by(in[0], FILTER_ANTIALIASED, test->a, test->b);
+}
+
 static Node *resize(const OpCase *test, Node *const in[])
 {
     return op_resize(in[0], test->a, test->b);
@@ -334,6 +339,7 @@ const OpCase op_cases[] = {
     {"aligned, twice", aligned, {{2, 5, 7, 35}}, 10, 14},
     {"aligned, from one row", aligned, {{2, 1, 4, 5}}, 2, 7},
     {"bicubic", bicubic, {{1, 9, 4, 19}}, 5, 7},
+    {"antialiased", antialiased, {{1, 11, 4, 5}}, 3, 7},
     {"enlarge twice", resize, {{2, 5, 7, 35}}, 10, 14},
     {"enlarge unevenly", resize, {{2, 3, 4, 5}}, 13, 29},
     {"enlarge a map", resize, {{2, 9, 11, 1}}, 18, 22},
