@@ -22,11 +22,17 @@ typedef struct {
 
 static void cuda_lower(Graph *graph, const Device *device)
 {
+    graph_link_attention(graph);
     graph_fuse_gates(graph);
     graph_gather_optimizer(graph);
     graph_chain(graph);
-    if (device->precision == PRECISION_BF16)
-        graph_store_maps_as(graph, card_of(device)->half);
+
+    ElementType half = card_of(device)->half;
+    bool underflows = half == TYPE_FP16 && graph_writes_state(graph); /* as gradients would */
+    if (device->precision == PRECISION_BF16 && !underflows) {
+        graph_store_maps_as(graph, half);
+        graph_round_factors(graph, half);
+    }
 }
 
 static void *cuda_compile(const Plan *plan)

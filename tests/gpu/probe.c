@@ -79,8 +79,7 @@ static Request read_request(char **words)
     };
     bool bf16 = strcmp(setting(words, "precision", "fp32"), "bf16") == 0;
     Error error;
-    request.architecture =
-        architecture_find(setting(words, "arch", architectures[0]->name), &error);
+    request.architecture = architecture_find(setting(words, "arch", "polyp-fast"), &error);
     if (!request.architecture || !device_open(&request.cpu, "cpu", PRECISION_FP32, 0, &error) ||
         !device_open(&request.card, "cuda:0", bf16 ? PRECISION_BF16 : PRECISION_FP32, 1, &error))
         errx(1, "%s", error.message);

@@ -3,6 +3,7 @@
 #include "training/augment.h"
 #include "training/colour.h"
 #include "training/cuda/plugin.h"
+#include "training/warp.h"
 
 enum {
     BATCH = 7,
@@ -26,6 +27,7 @@ static const struct {
     {"flips and turns", {.flip_chance = 0.5, .turn_chance = 0.75}},
     {"warps", {.warp_chance = 1, VIEWS}},
     {"crops", {.crop_chance = 1, CROPS}},
+    {"patches", {.paste_chance = 0.7, .warp_chance = 0.5, VIEWS}},
     {"focus", {.blur_chance = 1, .blur = 0.02}},
     {"motion", {.motion_chance = 1, .motion = 0.1}},
     {"colour", {.colour_chance = 1, COLOURINGS}},
@@ -37,6 +39,7 @@ static const struct {
       VIEWS,
       .crop_chance = 0.2,
       CROPS,
+      .paste_chance = 0.5,
       .colour_chance = 0.6,
       COLOURINGS,
       .blur_chance = 0.6,
@@ -60,6 +63,23 @@ static Example make_example(int width, int height, int depth_size, Random *rando
     for (int i = 0; i < depth_size * depth_size; i++)
         example.depth[i] = random_chance(random, 0.1f) ? 0 : random_uniform(random, 1, 2);
     return example;
+}
+
+/* patches_draw() would find no clear mucosa in noise. These lie anywhere, and may overlap. */
+static void draw_patches(Draw *draw, double chance, Examples examples, Random *random, int size)
+{
+    while (draw->patch_count < MAX_PATCHES && random_chance(random, chance)) {
+        Patch *patch = &draw->patches[draw->patch_count++];
+        patch->example = random_below(random, (int)examples.count);
+        const Example *donor = &examples.items[patch->example];
+        patch->warp = warp_draw(&(Augmentation){.warp_chance = 1, VIEWS}, donor, random);
+        patch->sampling = warp_sampling(&patch->warp, donor, size);
+        patch->circle.centre.x = patch->tilt.y = random_uniform(random, -0.5f, 0.5f);
+        patch->circle.centre.y = patch->tilt.x = random_uniform(random, -0.5f, 0.5f);
+        patch->circle.radius = random_uniform(random, 0.1f, 0.5f);
+        for (int c = 0; c < COLOURS; c++)
+            patch->gains[c] = random_ratio(random, 0.5f, 2);
+    }
 }
 
 static Batch make_batch(int size, Arena *arena)
@@ -134,13 +154,15 @@ int count_wrong_augmentations(const Device *card, int size)
             int index = (int)((turn + place) % examples.count);
             draws[place] = augment_draw(strengths, examples, index, &items[0].palette,
                                         (Random){random_next(&random)}, size);
+            draw_patches(&draws[place], strengths->paste_chance, examples, &random, size);
             augment_apply(&draws[place], examples, &batch, place, scratch);
         }
         workspace_run(workspace);
 
-        /* Only the colours' logarithms and powers may round differently. */
+        /* Only the colours' logarithms and powers, and patches' gains, may round differently. */
+        bool rounds = strengths->colour_chance > 0 || strengths->paste_chance > 0;
         const Part parts[] = {
-            {"images", batch.images, TYPE_BYTE, strengths->colour_chance > 0 ? 1 : 0},
+            {"images", batch.images, TYPE_BYTE, rounds ? 1 : 0},
             {"masks", batch.masks, TYPE_FLOAT, 1e-6f},
             {"depths", batch.depths, TYPE_FLOAT, 1e-4f},
         };

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/random.h"
+#include "models/prompt.h"
 #include "tests/unit/interpreter.h"
 #include "training/step.h"
 
@@ -25,6 +26,19 @@ static const Tolerances ROUNDED = {0.05, 5e-3, 0.1, 2, 0.35};
 /* Some gradients are zero but for rounding, so a tensor's change counts as at least this share of
  * what is usual for its kind. */
 static const double LEAST_CHANGE = 0.02;
+
+ModelCase small_model_case(const Architecture *architecture, int batch)
+{
+    return (ModelCase){architecture, 2 * architecture->size_multiple, batch};
+}
+
+size_t count_case_parameters(ModelCase test)
+{
+    Model *model = model_create(test.architecture, test.input_size, 1);
+    size_t count = model_parameters(model);
+    model_free(model);
+    return count;
+}
 
 /* One case on one pair of twins, and what has gone wrong so far. */
 typedef struct {
@@ -79,6 +93,8 @@ static Device reference_device(void)
 static Model *create_model(ModelCase test)
 {
     Model *model = model_create(test.architecture, test.input_size, 1);
+    if (test.architecture->promptable)
+        model_add_prompts(model, 1);
     Random random = {2};
     for (size_t t = 0; t < model->state.count; t++) {
         const Tensor *tensor = model->state.tensors[t];
@@ -151,6 +167,19 @@ int count_wrong_inferences(ModelCase test, const Twins *twins)
     return verdict.faults;
 }
 
+/* A box and a click, which mean all of each frame's mask. */
+static void draw_prompts(Batch batch)
+{
+    size_t size = (size_t)batch.prompt_size * batch.prompt_size * PROMPT_CHANNELS;
+    for (int i = 0; i < batch.count; i++) {
+        Click click = {0.3f + 0.1f * (i % 5), 0.6f, .positive = true};
+        Prompt prompt = {&click, 1, .has_box = i % 2, 0.2f, 0.1f, 0.9f, 0.7f};
+        prompt_draw(&prompt, batch.prompt_size, batch.prompts + i * size);
+    }
+    memcpy(batch.prompted_masks, batch.masks,
+           sizeof(float) * batch.count * batch.mask_size * batch.mask_size);
+}
+
 static void draw_batch(Batch batch, ModelCase test)
 {
     draw_frames(batch.images, test);
@@ -162,6 +191,8 @@ static void draw_batch(Batch batch, ModelCase test)
         batch.depths[i] = fmaxf(wave(depths, i) - 0.1f, 0);
     for (int i = 0; i < batch.count; i++)
         batch.has_mask[i] = i % 3 != 2;
+    if (batch.prompts)
+        draw_prompts(batch);
 }
 
 /* With half of its ReLUs shut, an untrained network's gradient owes more to which ones rounding has
@@ -196,9 +227,19 @@ typedef struct {
  * differ by rounding differ altogether. */
 static Training train(ModelCase test, const Device *device, int steps)
 {
-    const StepOptions options = {test.batch,          .trunk_rate = 0.5f, .weight_decay = 0.5f,
-                                 .beta1 = 0.8f,       .beta2 = 0.9f,      .clip_norm = 0.5f,
-                                 .depth_weight = 0.5f};
+    const StepOptions options = {
+        .batch = test.batch,
+        .trunk_rate = 0.5f,
+        .layer_decay = 0.9f,
+        .frozen_layers = test.frozen_layers,
+        .weight_decay = 0.5f,
+        .beta1 = 0.8f,
+        .beta2 = 0.9f,
+        .clip_norm = 0.5f,
+        .depth_weight = 0.5f,
+        .presence_weight = 0.05f,
+        .prompt_weight = 0.5f,
+    };
     Training training = {create_model(test)};
     open_relus(&training.model->state);
     Step *step = step_create(training.model, &options, device);

@@ -98,6 +98,16 @@ static Node *layer_norm(Node *x, Node *affine)
     return op_layer_norm(x, affine, 1e-3f);
 }
 
+static Node *norm_with_fixed_affine(Node *x, Node *affine)
+{
+    return layer_norm(x, op_affine(op_step(affine), 0.5f, 0.25f));
+}
+
+static Node *attention_to_fixed_source(Node *x, Node *source)
+{
+    return op_attention(x, op_affine(op_step(source), 1, -0.5f), 1);
+}
+
 static Node *attention(const OpCase *test, Node *const in[])
 {
     int heads = test->a;
@@ -113,6 +123,17 @@ static Node *scan(const OpCase *test, Node *const in[])
 static Node *reshape_like(Node *x, Node *like)
 {
     return op_reshape(x, like->shape);
+}
+
+/* Two branches of a transformer on one stream, of which the first token is then dropped. */
+static Node *transformer(const OpCase *test, Node *const in[])
+{
+    Node *x = in[0], *affine = in[1];
+    Node *projected = op_convolution(layer_norm(x, affine), op_affine(in[2], 0.25f, 0), NULL, 1, 0);
+    x = op_add(x, op_convolution(op_attention(projected, NULL, test->a), in[3], NULL, 1, 0));
+    x = op_add(x, op_convolution(op_gelu(layer_norm(x, affine)), in[3], NULL, 1, 0));
+    Shape rest = {x->shape.n, 1, x->shape.w - 1, x->shape.c};
+    return layer_norm(op_crop(x, (Shape){.w = 1}, rest), affine);
 }
 
 static Node *crop(const OpCase *test, Node *const in[])
@@ -301,6 +322,12 @@ const OpCase op_cases[] = {
     {"in eights: A B", matmul, {EIGHTS, {2, 1, 8, 24}}, MATMUL_AB},
     {"in eights: A B^T, residual", residual_matmul, {EIGHTS, {2, 1, 8, 8}}, MATMUL_A_BT},
     {"in eights: A^T B", matmul, {EIGHTS, {2, 5, 3, 16}}, MATMUL_AT_B},
+    {"in eights: patches", convolution, {{2, 8, 12, 3}, {4, 4, 3, 8}, {1, 1, 1, 8}}, 4, 0},
+    {"in eights: attention", attention, {{2, 1, 5, 3 * 16}}, 2},
+    {"in eights: attention to a source", attention, {{2, 3, 2, 16}, {2, 2, 2, 2 * 16}}, 2},
+    {"in eights: attention to a fixed source", binary, {{1, 1, 3, 8}, {1, 1, 5, 2 * 8}},
+     .binary = attention_to_fixed_source},
+    {"in eights: transformer", transformer, {{2, 1, 4, 8}, {1, 1, 2, 8}, {1, 1, 8, 24}, {1, 1, 8, 8}}, 1},
 
     {"norm", training_norm, {{3, 17, 19, 21}, {1, 1, 2, 21}}, false},
     {"norm and ReLU", training_norm, {SMALL, {1, 1, 2, 7}}, true},
@@ -309,10 +336,13 @@ const OpCase op_cases[] = {
 
     {"layer norm", binary, {LARGE, {1, 1, 2, 37}}, .binary = layer_norm},
     {"layer norm, whole vectors", binary, {{2, 1, 3, 64}, {1, 1, 2, 64}}, .binary = layer_norm},
+    {"layer norm, wide", binary, {{1, 1, 9, 131}, {1, 1, 2, 131}}, .binary = layer_norm},
+    {"layer norm, fixed", binary, {EIGHTS, {1, 1, 2, 8}}, .binary = norm_with_fixed_affine},
 
     /* Queries, keys and values together, or else the queries apart; heads. */
     {"attention", attention, {{2, 3, 3, 3 * 10}}, 2},
     {"attention, heads of 64", attention, {{1, 1, 5, 3 * 128}}, 2},
+    {"attention, a head of 68", attention, {{1, 1, 3, 3 * 68}}, 1},
     {"attention, saturated", attention, {{1, 1, 7, 3 * 2}}, 1, .domain = TIED},
     {"attention to many keys", attention, {{1, 1, 3, 8}, {1, 7, 10, 2 * 8}}, 1},
     {"attention of many queries", attention, {{2, 13, 9, 38}, {2, 1, 3, 2 * 38}}, 2},

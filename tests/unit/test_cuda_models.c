@@ -12,40 +12,62 @@
 #include "tests/unit/stand_in.h"
 #include "training/step.h"
 
+/* A stand-in's time goes with the parameters, however small the input. `make gpu-check` takes the
+ * larger models further, and op_cases.c holds their parts. */
 enum {
-    INPUT_SIZE = 64
+    SMALL_MODEL = 4 * 1000 * 1000,
+    POLYP_TOP_LAYER = 12,
 };
 
-static int count_faults(int check(ModelCase, const Twins *), int batch, StandInCard card,
+static const Architecture *named(const char *name)
+{
+    return architecture_find(name, &(Error){0});
+}
+
+static int count_faults(int check(ModelCase, const Twins *), ModelCase test, StandInCard card,
                         Precision precision)
 {
     Twins twins = stand_in_twins(card, precision);
+    return check(test, &twins);
+}
+
+static void small_models_match_the_cpu(void **unused)
+{
+    (void)unused;
     int faults = 0;
-    for (const Architecture *const *architecture = architectures; *architecture; architecture++)
-        faults += check((ModelCase){*architecture, INPUT_SIZE, batch}, &twins);
-    return faults;
-}
-
-static void inference_matches_the_cpu(void **unused)
-{
-    (void)unused;
-    for (int batch = 1; batch <= 3; batch += 2) {
-        assert_int_equal(count_faults(count_wrong_inferences, batch, WITH_BF16, PRECISION_FP32), 0);
-        assert_int_equal(count_faults(count_wrong_inferences, batch, WITH_BF16, PRECISION_BF16), 0);
-        assert_int_equal(count_faults(count_wrong_inferences, batch, WITH_FP16, PRECISION_BF16), 0);
+    for (const Architecture *const *architecture = architectures; *architecture; architecture++) {
+        ModelCase one = small_model_case(*architecture, 1);
+        ModelCase three = small_model_case(*architecture, 3);
+        if (count_case_parameters(one) > SMALL_MODEL)
+            continue;
+        faults += count_faults(count_wrong_inferences, one, WITH_BF16, PRECISION_BF16);
+        faults += count_faults(count_wrong_inferences, three, WITH_FP16, PRECISION_BF16);
+        faults += count_faults(count_wrong_steps, three, WITH_BF16, PRECISION_FP32);
     }
+    assert_int_equal(faults, 0);
 }
 
-static void training_matches_the_cpu_in_fp32(void **unused)
+static void polyp_fast_infers_in_fp32_and_trains_in_bf16(void **unused)
 {
     (void)unused;
-    assert_int_equal(count_faults(count_wrong_steps, 3, WITH_BF16, PRECISION_FP32), 0);
+    ModelCase test = small_model_case(named("polyp-fast"), 3);
+    assert_int_equal(count_faults(count_wrong_inferences, test, WITH_BF16, PRECISION_FP32), 0);
+    assert_int_equal(count_faults(count_wrong_steps, test, WITH_BF16, PRECISION_BF16), 0);
 }
 
-static void training_matches_the_cpu_in_bf16(void **unused)
+static void polyp_infers_in_fp16(void **unused)
 {
     (void)unused;
-    assert_int_equal(count_faults(count_wrong_steps, 3, WITH_BF16, PRECISION_BF16), 0);
+    ModelCase test = small_model_case(named("polyp"), 1);
+    assert_int_equal(count_faults(count_wrong_inferences, test, WITH_FP16, PRECISION_BF16), 0);
+}
+
+static void polyp_trains_in_bf16(void **unused)
+{
+    (void)unused;
+    ModelCase test = small_model_case(named("polyp"), 3);
+    test.frozen_layers = POLYP_TOP_LAYER;
+    assert_int_equal(count_faults(count_wrong_steps, test, WITH_BF16, PRECISION_BF16), 0);
 }
 
 /* Launches, library calls and copies in the one replay that the trace holds. */
@@ -66,7 +88,7 @@ static void polyp_fast_takes_few_launches(void **trace)
     setenv("STAND_IN_TRACE", *trace, true);
     setenv("STAND_IN_IDLE", "1", true);
     Device card = stand_in_twins(WITH_BF16, PRECISION_BF16).first;
-    const Architecture *architecture = architecture_find("polyp-fast", &(Error){0});
+    const Architecture *architecture = named("polyp-fast");
     Model *model = model_create(architecture, architecture->input_size, 1);
 
     Plan *plan = model_compile(model, 1, &card);
@@ -93,9 +115,10 @@ int main(void)
     if (!stand_in_prepare("cuda models"))
         return 0;
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(inference_matches_the_cpu),
-        cmocka_unit_test(training_matches_the_cpu_in_fp32),
-        cmocka_unit_test(training_matches_the_cpu_in_bf16),
+        cmocka_unit_test(small_models_match_the_cpu),
+        cmocka_unit_test(polyp_fast_infers_in_fp32_and_trains_in_bf16),
+        cmocka_unit_test(polyp_infers_in_fp16),
+        cmocka_unit_test(polyp_trains_in_bf16),
         TEST_WITH_SCRATCH_FILE(polyp_fast_takes_few_launches),
     };
     return cmocka_run_group_tests_name("cuda models", tests, NULL, NULL);

@@ -17,19 +17,13 @@ DEVICE Shape own_pixel(int batch, int size)
     return position_in(shape, thread_number());
 }
 
-KERNEL(augment_warp_kernel)
+DEVICE Pixel warped_pixel(const AugmentArguments *args, int example, Warp warp, Sampling sampling,
+                          Shape at)
 {
-    Shape at = own_pixel(args.batch, args.size);
-    if (at.n >= args.batch)
-        return;
-    const Draw *draw = ON_CARD(args.draws) + at.n;
-    Warp warp = draw->warp;
-    Sampling sampling = draw->sampling;
-    const Pixel *pixels = (const Pixel *)ON_CARD(ON_CARD(args.examples)[draw->example].values);
-
+    const Pixel *pixels = (const Pixel *)ON_CARD(ON_CARD(args->examples)[example].values);
     Pixel mean = 0;
     for (int i = 0; i < sampling.taps_across * sampling.taps_down; i++) {
-        Line line = line_of_taps(&warp, &sampling, args.size, at.h, i);
+        Line line = line_of_taps(&warp, &sampling, args->size, at.h, i);
         Pixel sample = 0;
         if (at.w >= line.first && at.w < line.end) {
             Tap tap = tap_on_line(line.start, sampling.step, at.w - line.first, sampling.width,
@@ -39,7 +33,25 @@ KERNEL(augment_warp_kernel)
         }
         mean = blend(mean, sample, share_of_tap(i));
     }
-    ((Pixel *)ON_CARD(args.to))[thread_number()] = mean;
+    return mean;
+}
+
+KERNEL(augment_warp_kernel)
+{
+    Shape at = own_pixel(args.batch, args.size);
+    if (at.n >= args.batch)
+        return;
+    const Draw *draw = ON_CARD(args.draws) + at.n;
+    Pixel pixel = warped_pixel(&args, draw->example, draw->warp, draw->sampling, at);
+
+    Position middle = {pixel_middle(at.w, args.size), pixel_middle(at.h, args.size)};
+    for (const Patch *patch = draw->patches; patch < draw->patches + draw->patch_count; patch++) {
+        if (patch_opacity(patch, middle) > 0) {
+            Pixel above = warped_pixel(&args, patch->example, patch->warp, patch->sampling, at);
+            pixel = lay_patch(patch, middle, pixel, above);
+        }
+    }
+    ((Pixel *)ON_CARD(args.to))[thread_number()] = pixel;
 }
 
 KERNEL(augment_depth_kernel)

@@ -10,6 +10,17 @@ DEVICE Quad load_operand(const Operand *operand, int offset, Shape at, int width
                 by.c ? width : 1);
 }
 
+/* GELU is here, and not in cuBLASLt's epilogue, because that is the approximation by tanh. */
+DEVICE float normal_below(float x)
+{
+    return 0.5f + 0.5f * erff(x * (float)M_SQRT1_2);
+}
+
+DEVICE float gelu_slope(float x)
+{
+    return normal_below(x) + x * expf(-0.5f * x * x) * (float)(M_2_SQRTPI * M_SQRT1_2 / 2);
+}
+
 /* One branch for all four lanes. */
 #define CASE(function, expression)      \
     case function:                      \
@@ -32,12 +43,15 @@ DEVICE Quad apply(Link link, Quad value, Quad operand)
         CASE(FUNCTION_EXP, expf(x));
         CASE(FUNCTION_LOG, logf(x));
         CASE(FUNCTION_SQRT, sqrtf(x));
+        CASE(FUNCTION_GELU, x * normal_below(x));
         CASE(FUNCTION_ADD, x + operand.at[i]);
         CASE(FUNCTION_SUBTRACT, x - operand.at[i]);
         CASE(FUNCTION_SUBTRACT_FROM, operand.at[i] - x);
         CASE(FUNCTION_MULTIPLY, x * operand.at[i]);
         CASE(FUNCTION_DIVIDE, x / operand.at[i]);
         CASE(FUNCTION_DIVIDE_INTO, operand.at[i] / x);
+        CASE(FUNCTION_GELU_SLOPE_TIMES, gelu_slope(x) * operand.at[i]);
+        CASE(FUNCTION_TIMES_GELU_SLOPE, x * gelu_slope(operand.at[i]));
     }
     return value;
 }

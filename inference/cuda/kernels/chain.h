@@ -19,6 +19,7 @@ typedef enum {
     FUNCTION_EXP,
     FUNCTION_LOG,
     FUNCTION_SQRT,
+    FUNCTION_GELU,
 
     FUNCTION_ADD, /* from here on, each takes an operand */
     FUNCTION_SUBTRACT,
@@ -26,6 +27,8 @@ typedef enum {
     FUNCTION_MULTIPLY,
     FUNCTION_DIVIDE,
     FUNCTION_DIVIDE_INTO,
+    FUNCTION_GELU_SLOPE_TIMES,
+    FUNCTION_TIMES_GELU_SLOPE,
 } Function;
 
 typedef struct {

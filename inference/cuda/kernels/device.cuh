@@ -124,6 +124,14 @@ DEVICE float sum_over_lanes(float value, int apart, int span)
     return value;
 }
 
+/* Likewise, among all lanes of each span. */
+DEVICE float max_over_lanes(float value, int span)
+{
+    for (int distance = span / 2; distance > 0; distance /= 2)
+        value = fmaxf(value, __shfl_xor_sync(WHOLE_WARP, value, distance));
+    return value;
+}
+
 DEVICE Quad splat(float value)
 {
     Quad quad = {{value, value, value, value}};

@@ -38,8 +38,7 @@ KERNEL(softmax_kernel)
     float max = -INFINITY, sum = 0;
     for (int i = first; i < end; i += WARP)
         max = fmaxf(max, load_one(args.x, i));
-    for (int distance = WARP / 2; distance > 0; distance /= 2)
-        max = fmaxf(max, __shfl_xor_sync(WHOLE_WARP, max, distance));
+    max = max_over_lanes(max, WARP);
     for (int i = first; i < end; i += WARP)
         sum += expf(load_one(args.x, i) - max);
     sum = sum_over_lanes(sum, 1, WARP);

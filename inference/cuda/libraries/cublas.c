@@ -29,13 +29,6 @@ typedef struct {
 #define SET_OPERATION(card, ...) SET(card, cublasLtMatmulDescSetAttribute, __VA_ARGS__)
 #define SET_PREFERENCE(card, ...) SET(card, cublasLtMatmulPreferenceSetAttribute, __VA_ARGS__)
 
-static bool is_product(const Node *node)
-{
-    const Convolution *conv = node_convolution(node);
-    return suits_libraries(node) && conv->weights.n == 1 && conv->weights.h == 1 &&
-           conv->stride == 1;
-}
-
 static MatmulForm form_of(const Node *node)
 {
     if (node->op == &matmul_op)
@@ -243,8 +236,10 @@ static void release_product(void *setup)
 
 const Kernel cublas_kernels[] = {
     {&matmul_op, launch_product, prepare_product, NULL, release_product},
-    {&convolution_op, launch_product, prepare_product, is_product, release_product},
-    {&convolution_input_gradient_op, launch_product, prepare_product, is_product, release_product},
-    {&convolution_weight_gradient_op, launch_product, prepare_product, is_product, release_product},
+    {&convolution_op, launch_product, prepare_product, is_matrix_product, release_product},
+    {&convolution_input_gradient_op, launch_product, prepare_product, is_matrix_product,
+     release_product},
+    {&convolution_weight_gradient_op, launch_product, prepare_product, is_matrix_product,
+     release_product},
     {0},
 };

@@ -2,11 +2,25 @@
 
 #include "inference/cuda/libraries/convert.h"
 
+/* cuDNN pads the image's channels, which pays where the window is larger than a stem's. */
+static bool embeds_patches(const Convolution *conv)
+{
+    return conv->input.c == 3 && conv->weights.n > 3;
+}
+
 bool suits_libraries(const Node *node)
 {
     const Convolution *conv = node_convolution(node);
-    return conv && !conv->depthwise && conv->input.h > 1 && conv->input.c % CHANNEL_MULTIPLE == 0 &&
+    return conv && !conv->depthwise && !is_pooled(conv->input) &&
+           (conv->input.c % CHANNEL_MULTIPLE == 0 || embeds_patches(conv)) &&
            conv->output.c % CHANNEL_MULTIPLE == 0;
+}
+
+bool is_matrix_product(const Node *node)
+{
+    const Convolution *conv = node_convolution(node);
+    return suits_libraries(node) && conv->weights.n == 1 && conv->weights.h == 1 &&
+           conv->stride == 1;
 }
 
 ElementType factor_type(const Node *node)

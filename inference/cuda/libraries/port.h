@@ -24,9 +24,18 @@ typedef struct {
     size_t offset;
 } Port;
 
+/* Whether it is the shape of a map's mean and maximum, or of less. */
+static inline bool is_pooled(Shape shape)
+{
+    return shape.h == 1 && shape.w <= 2;
+}
+
 /* Whether the node is a convolution, or a gradient of one, that the libraries do well: a dense one
- * on maps, with channels that fill the loads of tensor cores. */
+ * on maps, with channels that fill the loads of tensor cores, or else a patch embedding. */
 bool suits_libraries(const Node *node);
+
+/* Whether it is such a one, and 1x1 at that. */
+bool is_matrix_product(const Node *node);
 
 /* The type to multiply in: 16 bits, if either factor or the result is stored so. */
 ElementType factor_type(const Node *node);

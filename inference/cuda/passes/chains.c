@@ -18,11 +18,13 @@ static const struct {
     {&exp_op, FUNCTION_EXP},
     {&log_op, FUNCTION_LOG},
     {&sqrt_op, FUNCTION_SQRT},
+    {&gelu_op, FUNCTION_GELU},
     {&expand_op, FUNCTION_COPY},
     {&add_op, FUNCTION_ADD, FUNCTION_ADD},
     {&subtract_op, FUNCTION_SUBTRACT, FUNCTION_SUBTRACT_FROM},
     {&multiply_op, FUNCTION_MULTIPLY, FUNCTION_MULTIPLY},
     {&divide_op, FUNCTION_DIVIDE, FUNCTION_DIVIDE_INTO},
+    {&gelu_gradient_op, FUNCTION_GELU_SLOPE_TIMES, FUNCTION_TIMES_GELU_SLOPE},
 };
 
 typedef struct {

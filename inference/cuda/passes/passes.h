@@ -6,6 +6,17 @@
 #include "inference/cuda/kernels/gate.h"
 #include "inference/ops/ops.h"
 
+/* attention.c. Gives attention's gradients two more inputs. The op itself gets the last of them
+ * too, and writes it. */
+
+enum {
+    ATTENTION_DY = 2,
+    ATTENTION_Y,
+    ATTENTION_LOG_TOTALS,
+};
+
+void graph_link_attention(Graph *graph);
+
 /* gates.c. Both ops take x and its summary, and then the weights of their one or two layers. */
 
 extern const Op spatial_gate_op, channel_gate_op;
@@ -34,3 +45,6 @@ void graph_chain(Graph *graph);
 
 /* storage.c. Keeps feature maps, and their gradients, in 16 bits. */
 void graph_store_maps_as(Graph *graph, ElementType half);
+
+/* factors.c. Gives the libraries' layers their other factors in 16 bits too. */
+void graph_round_factors(Graph *graph, ElementType half);
