@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import subprocess
+from collections import namedtuple
 from pathlib import Path
 
 import pytest
@@ -60,6 +61,10 @@ T4 = H100 | {
     "memClockRateKHz": 5_001_000,
 }
 PARTS = ["graph", "engines_precompiled", "engines_runtime_compiled", "heuristic"]
+CONVOLUTIONS = {"convolution", "convolution_input_gradient", "convolution_weight_gradient"}
+ATTENTION = {"attention", "attention_gradient"}
+
+Planned = namedtuple("Planned", "architecture graph op type wanted got workspace")
 
 
 @pytest.fixture(scope="module")
@@ -70,25 +75,52 @@ def back_end(program):
     return library
 
 
+def linked_library(back_end, name):
+    linked = subprocess.run(["ldd", back_end], capture_output=True, text=True, check=True).stdout
+    return Path(re.search(rf"{re.escape(name)}\S* => (\S+)", linked)[1])
+
+
+@pytest.fixture
+def plan_engines(back_end, tmp_path):
+    """Holds each node to the form that it should have, and gives the columns as sets."""
+    stub = linked_library(back_end, "libcudart.so").parent / "stubs/libcuda.so"
+    if not stub.exists():
+        pytest.skip("without the toolkit's stub for the driver, cuDNN offers no attention")
+    (tmp_path / "libcuda.so.1").symlink_to(stub)
+    variables = os.environ | {"LD_LIBRARY_PATH": str(tmp_path), "STAND_IN_IDLE": "1"}
+
+    def run(card, *arguments):
+        command = [back_end.parent / "plan_engines", json.dumps(card), *arguments]
+        lines = subprocess.check_output(command, text=True, env=variables).splitlines()
+        rows = [Planned(*line.split()) for line in lines]
+        assert [row for row in rows if row.got != row.wanted] == []
+        return Planned(*map(set, zip(*rows, strict=True)))
+
+    return run
+
+
+@pytest.mark.parametrize("architecture", ["polyp", "polyp-fast"])
 @pytest.mark.parametrize(
-    ("card", "precisions", "types"),
+    ("card", "precision", "types"),
     [
-        pytest.param(H100, ["bf16", "fp32"], {"bf16", "fp32"}, id="H100"),
-        pytest.param(A100, ["bf16", "fp32"], {"bf16", "fp32"}, id="A100"),
-        pytest.param(T4, ["bf16"], {"fp16", "fp32"}, id="T4"),  # it trains in fp32
+        pytest.param(H100, "bf16", {"bf16"}, id="H100-bf16"),
+        pytest.param(H100, "fp32", {"fp32"}, id="H100-fp32"),
+        pytest.param(A100, "bf16", {"bf16"}, id="A100-bf16"),
+        pytest.param(A100, "fp32", {"fp32"}, id="A100-fp32"),
+        pytest.param(T4, "bf16", {"fp16", "fp32"}, id="T4"),  # it trains in fp32
     ],
 )
-def test_cudnn_has_an_engine_for_every_layer(back_end, card, precisions, types):
-    command = [back_end.parent / "plan_engines", json.dumps(card), *precisions]
-    lines = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-    _, graphs, ops, planned_types, wanted, got, _ = zip(
-        *map(str.split, lines.splitlines()), strict=True
-    )
-    assert got == wanted, lines
-    assert set(graphs) == {"inference-1", "inference-32", "training-16"}
-    assert len(set(ops)) == 3
-    assert set(planned_types) == types
-    assert set(got) == {"fused", "plain"}
+def test_cudnn_has_an_engine_for_every_layer(plan_engines, architecture, card, precision, types):
+    planned = plan_engines(card, precision, architecture)
+    attends = architecture == "polyp" and "bf16" in types
+    assert planned.op == CONVOLUTIONS | (ATTENTION if attends else set())
+    assert planned.graph == {"inference-1", "inference-32", "training-16"}
+    assert planned.type == types
+    assert planned.got == {"fused", "plain"}
+
+
+def test_cudnn_has_engines_for_the_other_architectures(plan_engines):
+    assert plan_engines(H100, "bf16").architecture >= {"unet", "unet-gpm", "dinov2-dpt"}
 
 
 @pytest.fixture
@@ -118,8 +150,7 @@ def test_a_cudnn_that_does_not_load_is_a_message(open_card, tmp_path):
 
 @pytest.mark.parametrize("missing", PARTS)
 def test_a_missing_part_of_cudnn_is_a_message(open_card, back_end, tmp_path, missing):
-    linked = subprocess.run(["ldd", back_end], capture_output=True, text=True, check=True).stdout
-    loader = Path(re.search(r"libcudnn\.so\.9 => (\S+)", linked)[1])
+    loader = linked_library(back_end, "libcudnn.so")
     shutil.copy(loader, tmp_path)
     for name in (f"libcudnn_{part}.so.9" for part in PARTS if part != missing):
         (tmp_path / name).symlink_to(loader.parent / name)
@@ -130,4 +161,4 @@ def test_an_old_cudnn_is_a_message(open_card, tmp_path):
     old = tmp_path / "old.so"
     source = "unsigned long cudnnGetVersion(void) { return 90501; }"
     subprocess.run(["cc", "-shared", "-xc", "-", "-o", old], input=source, text=True, check=True)
-    assert "cuDNN 9.5.1 is too old; 9.12.0 or later" in open_card(LD_PRELOAD=str(old))
+    assert "cuDNN 9.5.1 is too old; 9.15.1 or later" in open_card(LD_PRELOAD=str(old))

@@ -71,7 +71,8 @@ $(BUILD)/libpolypd-stand-in.so: $(STAND_IN_SOURCES:%=$(BUILD)/stand-in/%.o)
 
 # The same again as a program, but with the real cuDNN, which plans without a card.
 PLAN_ENGINES_SOURCES := $(filter-out tests/cuda/cudnn%,$(STAND_IN_SOURCES)) \
-                        inference/cuda/libraries/parts.c tests/cuda/tools/plan_engines.c
+                        inference/cuda/libraries/parts.c tests/cuda/tools/plan_engines.c \
+                        tests/unit/model_cases.c
 
 $(BUILD)/plan_engines: $(PLAN_ENGINES_SOURCES:%=$(BUILD)/stand-in/%.o) $(BUILD)/libpolypd.a
 	$(call link,$(call cuda_link,cudnn))

@@ -10,6 +10,7 @@ extern const Kernel plain_product_kernels[], attention_kernels[], chain_kernels[
 const Kernel *const cuda_kernel_tables[] = {
     cublas_kernels,
     cudnn_kernels,
+    sdpa_kernels,
     plain_product_kernels,
     attention_kernels,
     chain_kernels,

@@ -9,8 +9,8 @@
 #error "the CUDA back end needs CUDA 12 or later"
 #endif
 
-#define OLDEST_CUDNN 91200 /* the first for CUDA 13 */
+#define OLDEST_CUDNN 91501 /* before it, attention's gradient can fault in a replay */
 
 #if CUDNN_VERSION < OLDEST_CUDNN
-#error "the CUDA back end needs cuDNN 9.12 or later"
+#error "the CUDA back end needs cuDNN 9.15.1 or later"
 #endif

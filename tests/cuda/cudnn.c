@@ -18,7 +18,7 @@ typedef enum {
     NONDETERMINISTIC,
     DOWN_CONVERTING,
     BY_FOURIER_TRANSFORM,
-    COMPILED_AT_RUN_TIME,
+    COMPILED_AT_RUN_TIME, /* no flaw for attention, which has no other sound kind */
     GREEDY,
     FAILS_TO_FINALIZE,
     FAILS_TO_LAUNCH,
@@ -160,18 +160,26 @@ static EngineKind kind_of(const Record *record)
     return VALUE(int64_t, engine, ENGINE_GLOBAL_INDEX);
 }
 
+static int count_engines(const Record *graph, bool fallback)
+{
+    if (graph_is_attention(graph)) {
+        bool forward = record_find(graph, CUDNN_ATTR_OPERATIONGRAPH_OPS)->count == 1;
+        bool refused = told_to_refuse(forward ? "attention" : "backward");
+        return fallback || refused || current_capability() < 80 ? 0 : COMPILED_AT_RUN_TIME + 1;
+    }
+    Verdict verdict = graph_judge(graph);
+    if (verdict == GRAPH_UNSUPPORTED || told_to_refuse("convolutions") ||
+        (verdict == GRAPH_FUSED && told_to_refuse("fusions")))
+        return 0;
+    return fallback ? 1 : told_to_refuse("first-choices") ? ON_TENSOR_CORES : ENGINES;
+}
+
 static int64_t list_engines(const Record *heuristics, int64_t room, Record *const configurations[])
 {
     const Record *graph = LINKED(heuristics, ENGINEHEUR_OPERATION_GRAPH);
     bool fallback =
         VALUE(cudnnBackendHeurMode_t, heuristics, ENGINEHEUR_MODE) == CUDNN_HEUR_MODE_FALLBACK;
-    Verdict verdict = graph_judge(graph);
-    if (verdict == GRAPH_UNSUPPORTED || told_to_refuse("convolutions") ||
-        (verdict == GRAPH_FUSED && told_to_refuse("fusions")))
-        return 0;
-
-    int first = fallback ? SOUND : 0;
-    int count = fallback ? 1 : told_to_refuse("first-choices") ? ON_TENSOR_CORES : ENGINES;
+    int first = fallback ? SOUND : 0, count = count_engines(graph, fallback);
     for (int i = 0; i < count && i < room; i++)
         become_engine(configurations[i], graph, first + i);
     return count;
@@ -252,7 +260,7 @@ cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor)
     Record *record = descriptor;
     if (record->kind == CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR) {
         check_handle(VALUE(cudnnHandle_t, record, OPERATIONGRAPH_HANDLE));
-        if (graph_judge(record) == GRAPH_MALFORMED)
+        if (!graph_is_attention(record) && graph_judge(record) == GRAPH_MALFORMED)
             shim_abort("the tensors of a cuDNN graph do not fit together");
     } else if (record->kind == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR) {
         forbid_while_capturing("finalizing a plan");
@@ -274,6 +282,10 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
     const Record *graph =
         LINKED(LINKED(plan, EXECUTION_PLAN_ENGINE_CONFIG), ENGINE_OPERATION_GRAPH);
     EngineKind kind = kind_of(plan);
+    if (kind == COMPILED_AT_RUN_TIME && graph_is_attention(graph)) {
+        attention_enqueue(graph, pack, WORKSPACE, handle->stream);
+        return CUDNN_STATUS_SUCCESS;
+    }
     if (kind == FAILS_TO_LAUNCH)
         return CUDNN_STATUS_EXECUTION_FAILED_CUDART;
     if (kind < ON_TENSOR_CORES || (kind == ON_TENSOR_CORES && graph_is_fp32(graph)))

@@ -28,7 +28,30 @@ const void *record_values(const Record *record, cudnnBackendAttributeName_t name
 #define VALUE(Type, record, name) (*(Type const *)record_values(record, CUDNN_ATTR_##name))
 #define LINKED(record, name) VALUE(const Record *, record, name)
 
-/* cudnn_graphs.c */
+/* cudnn_operands.c */
+
+enum {
+    TENSOR_CORE_ALIGNMENT = 16
+};
+
+typedef struct {
+    Strided view; /* with the axes as they are listed */
+    int64_t id, alignment;
+    bool is_virtual, by_value;
+    float value; /* once it is bound */
+} Operand;
+
+Operand operand_read(const Record *operation, cudnnBackendAttributeName_t name);
+void operand_bind(Operand *operand, const Record *pack);
+Strided workspace_bind(const Record *pack, size_t size);
+
+/* cudnn_attention.c. The real library judges these graphs, in plan_engines. */
+
+bool graph_is_attention(const Record *graph);
+void attention_enqueue(const Record *graph, const Record *pack, size_t workspace,
+                       cudaStream_t stream);
+
+/* cudnn_graphs.c, for the others */
 
 typedef enum {
     GRAPH_MALFORMED,

@@ -1,4 +1,4 @@
-/* What cuDNN's graphs mean: a convolution in one of three directions, then pointwise operations. */
+/* What cuDNN's graphs of a convolution mean: one of three directions, then pointwise operations. */
 #include "base/memory.h"
 #include "tests/cuda/cudnn.h"
 #include "tests/cuda/runtime.h"
@@ -12,15 +12,8 @@ enum {
 };
 
 enum {
-    MAX_STEPS = 3,
-    TENSOR_CORE_ALIGNMENT = 16,
+    MAX_STEPS = 3
 };
-
-typedef struct {
-    Strided view; /* as N, H, W, C */
-    int64_t id, alignment;
-    bool is_virtual;
-} Operand;
 
 typedef struct {
     cudnnPointwiseMode_t mode;
@@ -57,25 +50,14 @@ static const struct {
     {CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR, NAMES(FORWARD, X, W, Y)},
 };
 
+/* With its axes as N, H, W, C. */
 static Operand read_tensor(const Record *operation, cudnnBackendAttributeName_t name)
 {
     static const int listed_at[AXES] = {0, 2, 3, 1};
-    const Record *tensor = *(const Record *const *)record_values(operation, name);
-    const int64_t *sizes = record_values(tensor, CUDNN_ATTR_TENSOR_DIMENSIONS);
-    const int64_t *strides = record_values(tensor, CUDNN_ATTR_TENSOR_STRIDES);
-    cudnnDataType_t type = VALUE(cudnnDataType_t, tensor, TENSOR_DATA_TYPE);
-    Operand operand = {
-        .view.type = type == CUDNN_DATA_FLOAT  ? TYPE_FLOAT
-                     : type == CUDNN_DATA_HALF ? TYPE_FP16
-                                               : TYPE_BF16,
-        .id = VALUE(int64_t, tensor, TENSOR_UNIQUE_ID),
-        .alignment = VALUE(int64_t, tensor, TENSOR_BYTE_ALIGNMENT),
-        .is_virtual = record_find(tensor, CUDNN_ATTR_TENSOR_IS_VIRTUAL) &&
-                      VALUE(bool, tensor, TENSOR_IS_VIRTUAL),
-    };
+    Operand listed = operand_read(operation, name), operand = listed;
     for (int axis = 0; axis < AXES; axis++) {
-        operand.view.sizes[axis] = sizes[listed_at[axis]];
-        operand.view.strides[axis] = strides[listed_at[axis]];
+        operand.view.sizes[axis] = listed.view.sizes[listed_at[axis]];
+        operand.view.strides[axis] = listed.view.strides[listed_at[axis]];
     }
     return operand;
 }
@@ -268,17 +250,6 @@ static void run_work(const void *arguments)
         free(values[role]);
 }
 
-static void bind_tensor(Operand *tensor, const Record *pack)
-{
-    const Attribute *ids = record_find(pack, CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS);
-    void *const *addresses = record_values(pack, CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS);
-    for (int i = 0; i < ids->count; i++) {
-        if (((const int64_t *)ids->values)[i] == tensor->id)
-            tensor->view.data = addresses[i];
-    }
-    strided_check(&tensor->view, tensor->alignment, "a tensor of a cuDNN graph");
-}
-
 void graph_enqueue(const Record *graph, const Record *pack, size_t workspace, cudaStream_t stream)
 {
     Work work = read_graph(graph);
@@ -287,11 +258,10 @@ void graph_enqueue(const Record *graph, const Record *pack, size_t workspace, cu
     if (record_find(pack, CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS)->count != count)
         shim_abort("a variant pack does not list the graph's %d tensors", count);
     for (int i = 0; i < count; i++) {
-        bind_tensor(stored[i], pack);
+        operand_bind(stored[i], pack);
         if (i > 0 && strided_overlap(&stored[i]->view, &work.result.view))
             shim_abort("an input of a cuDNN graph overlaps its result");
     }
-    work.workspace = strided_bytes(VALUE(void *, pack, VARIANT_PACK_WORKSPACE), workspace);
-    strided_check(&work.workspace, TENSOR_CORE_ALIGNMENT, "cuDNN's workspace");
+    work.workspace = workspace_bind(pack, workspace);
     stream_enqueue(stream, run_work, &work, sizeof work);
 }

@@ -10,7 +10,8 @@
  *     STAND_IN_MEMORY=BYTES   what each card has
  *     STAND_IN_TRACE=PATH     gets a line for each replay: the card, its steps, and the bytes sent
  *     STAND_IN_REFUSE=LIST    what the libraries have no engine for: products, convolutions,
- *                             fusions, or first-choices, which leaves cuDNN's fallback
+ *                             fusions, attention, backward (attention's gradient), or
+ *                             first-choices, which leaves cuDNN's fallback
  */
 #pragma once
 

@@ -8,7 +8,7 @@ NEEDS_LIBRARIES := inference/cpu/onednn.c datasets/render/folder.c \
 PROBE_SOURCES := $(filter-out $(NEEDS_LIBRARIES),$(filter base/% inference/% models/% datasets/render/%,$(SOURCES))) \
                  $(addprefix training/,step.c losses.c optimizer.c augment.c warp.c patch.c blur.c \
                                        colour.c) \
-                 $(addprefix tests/unit/,interpreter.c op_cases.c op_checks.c model_checks.c \
+                 $(addprefix tests/unit/,interpreter.c op_cases.c op_checks.c model_cases.c model_checks.c \
                                          augment_checks.c) \
                  $(wildcard tests/gpu/*.c)
 

@@ -27,19 +27,6 @@ static const Tolerances ROUNDED = {0.05, 5e-3, 0.1, 2, 0.35};
  * what is usual for its kind. */
 static const double LEAST_CHANGE = 0.02;
 
-ModelCase small_model_case(const Architecture *architecture, int batch)
-{
-    return (ModelCase){architecture, 2 * architecture->size_multiple, batch};
-}
-
-size_t count_case_parameters(ModelCase test)
-{
-    Model *model = model_create(test.architecture, test.input_size, 1);
-    size_t count = model_parameters(model);
-    model_free(model);
-    return count;
-}
-
 /* One case on one pair of twins, and what has gone wrong so far. */
 typedef struct {
     ModelCase test;
@@ -92,9 +79,7 @@ static Device reference_device(void)
  * frame would fade within a few layers. */
 static Model *create_model(ModelCase test)
 {
-    Model *model = model_create(test.architecture, test.input_size, 1);
-    if (test.architecture->promptable)
-        model_add_prompts(model, 1);
+    Model *model = model_case_create(test);
     Random random = {2};
     for (size_t t = 0; t < model->state.count; t++) {
         const Tensor *tensor = model->state.tensors[t];
@@ -124,6 +109,12 @@ static void draw_frames(uint8_t *images, ModelCase test)
         images[i] = 200 * wave(shape, i) + random_below(&random, 56);
 }
 
+static void draw_depths(float *depths, Shape shape)
+{
+    for (size_t i = 0; i < shape_size(shape); i++)
+        depths[i] = fmaxf(wave(shape, i) - 0.1f, 0);
+}
+
 static const char *const output_names[] = {"logits", "depth"};
 
 typedef struct {
@@ -136,6 +127,8 @@ static Inference infer(const Model *model, ModelCase test, const Device *device)
     Plan *plan = model_compile(model, test.batch, device);
     Workspace *workspace = workspace_create(plan);
     draw_frames(workspace_input(workspace, "image"), test);
+    if (test.architecture->takes_prior)
+        draw_depths(workspace_input(workspace, "prior"), plan_shape(plan, "prior"));
     workspace_run(workspace);
     return (Inference){plan, workspace};
 }
@@ -186,9 +179,7 @@ static void draw_batch(Batch batch, ModelCase test)
     Shape masks = {batch.count, batch.mask_size, batch.mask_size, 1};
     for (size_t i = 0; i < shape_size(masks); i++)
         batch.masks[i] = wave(masks, i) > 0.7f;
-    Shape depths = {batch.count, batch.depth_size, batch.depth_size, 1};
-    for (size_t i = 0; i < shape_size(depths); i++)
-        batch.depths[i] = fmaxf(wave(depths, i) - 0.1f, 0);
+    draw_depths(batch.depths, (Shape){batch.count, batch.depth_size, batch.depth_size, 1});
     for (int i = 0; i < batch.count; i++)
         batch.has_mask[i] = i % 3 != 2;
     if (batch.prompts)

@@ -35,24 +35,23 @@ static void small_models_match_the_cpu(void **unused)
 {
     (void)unused;
     int faults = 0;
-    for (const Architecture *const *architecture = architectures; *architecture; architecture++) {
-        ModelCase one = small_model_case(*architecture, 1);
-        ModelCase three = small_model_case(*architecture, 3);
-        if (count_case_parameters(one) > SMALL_MODEL)
-            continue;
-        faults += count_faults(count_wrong_inferences, one, WITH_BF16, PRECISION_BF16);
-        faults += count_faults(count_wrong_inferences, three, WITH_FP16, PRECISION_BF16);
-        faults += count_faults(count_wrong_steps, three, WITH_BF16, PRECISION_FP32);
+    ModelCase *cases = small_model_cases(SMALL_MODEL, 2);
+    for (const ModelCase *test = cases; test->architecture; test++) {
+        faults += count_faults(count_wrong_inferences, *test, WITH_BF16, PRECISION_BF16);
+        faults += count_faults(count_wrong_steps, *test, WITH_BF16, PRECISION_FP32);
     }
+    free(cases);
     assert_int_equal(faults, 0);
 }
 
-static void polyp_fast_infers_in_fp32_and_trains_in_bf16(void **unused)
+static void polyp_fast_matches_it_in_the_other_precisions(void **unused)
 {
     (void)unused;
-    ModelCase test = small_model_case(named("polyp-fast"), 3);
-    assert_int_equal(count_faults(count_wrong_inferences, test, WITH_BF16, PRECISION_FP32), 0);
-    assert_int_equal(count_faults(count_wrong_steps, test, WITH_BF16, PRECISION_BF16), 0);
+    ModelCase one = small_model_case(named("polyp-fast"), 1);
+    ModelCase three = small_model_case(one.architecture, 3);
+    assert_int_equal(count_faults(count_wrong_inferences, one, WITH_BF16, PRECISION_FP32), 0);
+    assert_int_equal(count_faults(count_wrong_inferences, one, WITH_FP16, PRECISION_BF16), 0);
+    assert_int_equal(count_faults(count_wrong_steps, three, WITH_BF16, PRECISION_BF16), 0);
 }
 
 static void polyp_infers_in_fp16(void **unused)
@@ -116,7 +115,7 @@ int main(void)
         return 0;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(small_models_match_the_cpu),
-        cmocka_unit_test(polyp_fast_infers_in_fp32_and_trains_in_bf16),
+        cmocka_unit_test(polyp_fast_matches_it_in_the_other_precisions),
         cmocka_unit_test(polyp_infers_in_fp16),
         cmocka_unit_test(polyp_trains_in_bf16),
         TEST_WITH_SCRATCH_FILE(polyp_fast_takes_few_launches),

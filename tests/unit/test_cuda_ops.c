@@ -8,8 +8,11 @@
 
 #include <cmocka.h>
 
+#include "base/random.h"
 #include "inference/cuda/loader.h"
+#include "inference/passes/passes.h"
 #include "inference/plan.h"
+#include "tests/unit/interpreter.h"
 #include "tests/unit/stand_in.h"
 
 /* Of the cases whose names start with the prefix. */
@@ -46,8 +49,8 @@ static void kernels_match_references_in_fp16(void **unused)
 static void what_a_library_refuses_is_done_another_way(void **unused)
 {
     (void)unused;
-    static const char *const refusals[] = {"first-choices", "products,fusions",
-                                           "products,convolutions"};
+    static const char *const refusals[] = {"first-choices,attention", "products,fusions,backward",
+                                           "products,convolutions,attention,backward"};
     int faults = 0;
     for (size_t i = 0; i < COUNT_OF(refusals); i++) {
         setenv("STAND_IN_REFUSE", refusals[i], true);
@@ -56,6 +59,70 @@ static void what_a_library_refuses_is_done_another_way(void **unused)
     }
     unsetenv("STAND_IN_REFUSE");
     assert_int_equal(faults, 0);
+}
+
+/* How far a card in 16 bits is from the references, for a function of x, which lies in -1..1. */
+static double error_in_16_bits(Node *function(Node *x), Shape shape, StandInCard card)
+{
+    Graph *graphs[] = {graph_create(), graph_create()};
+    for (size_t i = 0; i < COUNT_OF(graphs); i++)
+        graph_output(graphs[i], "y", function(graph_input(graphs[i], "x", shape, TYPE_FLOAT)));
+    Interpreter expected = interpreter_create(graphs[0]);
+    Device device = stand_in_twins(card, PRECISION_BF16).second;
+    Plan *plan = plan_compile(graphs[1], &device);
+    Workspace *workspace = workspace_create(plan);
+
+    float *x = interpreter_values(&expected, "x");
+    Random random = {1};
+    for (size_t i = 0; i < shape_size(shape); i++)
+        x[i] = random_uniform(&random, -1, 1);
+    memcpy(workspace_input(workspace, "x"), x, shape_size(shape) * sizeof *x);
+    interpreter_run(&expected);
+    workspace_run(workspace);
+    double off =
+        relative_error(workspace_output(workspace, "y"), interpreter_values(&expected, "y"),
+                       shape_size(plan_shape(plan, "y")));
+    workspace_free(workspace);
+    plan_free(plan);
+    interpreter_free(&expected);
+    return off;
+}
+
+/* All that sets its channels apart is a thousandth of its size, which is beyond fp16's range. */
+static Node *norm_of_a_huge_stream(Node *x)
+{
+    float ones[8 * 8];
+    for (size_t i = 0; i < COUNT_OF(ones); i++)
+        ones[i] = 1;
+    Node *affine = graph_constant(x->graph, (Shape){1, 1, 2, 8}, ones);
+    Node *weights = graph_constant(x->graph, (Shape){1, 1, 8, 8}, ones);
+    Node *stream = op_affine(x, 100, 1e5f);
+    stream = op_add(stream, op_convolution(op_layer_norm(stream, affine, 1), weights, NULL, 1, 0));
+    Node *patches = op_regrid(op_crop(stream, (Shape){.w = 1}, (Shape){1, 1, 4, 8}), 2, 2);
+    return op_layer_norm(patches, affine, 1);
+}
+
+static void a_residual_stream_keeps_its_range_and_its_digits(void **unused)
+{
+    (void)unused;
+    assert_true(error_in_16_bits(norm_of_a_huge_stream, (Shape){1, 1, 5, 8}, WITH_FP16) < 1e-3);
+    assert_true(error_in_16_bits(norm_of_a_huge_stream, (Shape){1, 1, 5, 8}, WITH_BF16) < 1e-3);
+}
+
+static Node *attention_and_gradient(Node *x)
+{
+    Node *inner = op_affine(x, 2, 0), *y = op_attention(inner, NULL, 2), *gradient;
+    graph_differentiate(op_sum_products(y, y, (Shape){1, 1, 1, 1}), &inner, 1, &gradient);
+    graph_output(x->graph, "forward", op_affine(y, 1, 0));
+    return op_affine(gradient, 0.5f, 0);
+}
+
+/* So many heads that cuDNN's gradient takes them in two turns. */
+static void a_large_batch_of_attention_is_sliced(void **unused)
+{
+    (void)unused;
+    Shape shape = {1028, 1, 3, 3 * 16};
+    assert_true(error_in_16_bits(attention_and_gradient, shape, WITH_BF16) < 0.02);
 }
 
 /* Writes share a launch, whose blocks run in any order. The last here reads what the first wrote,
@@ -112,6 +179,8 @@ int main(void)
         cmocka_unit_test(kernels_match_references_in_fp16),
         cmocka_unit_test(writes_keep_their_order),
         cmocka_unit_test(what_a_library_refuses_is_done_another_way),
+        cmocka_unit_test(a_residual_stream_keeps_its_range_and_its_digits),
+        cmocka_unit_test(a_large_batch_of_attention_is_sliced),
         cmocka_unit_test(the_libraries_and_the_card_describe_themselves),
     };
     return cmocka_run_group_tests_name("cuda ops", tests, NULL, NULL);

@@ -37,14 +37,22 @@ static Port open_bias(Stage *stage, ElementType type)
     return port;
 }
 
+static bool find_engine(Windowed *setup, Layer layer, Card *card)
+{
+    setup->layer = layer;
+    setup->engine = (Engine){.type = layer.type};
+    layer_describe(layer, &setup->engine.draft);
+    return engine_find(&setup->engine, card);
+}
+
 static void prepare_windowed(Stage *stage)
 {
     const Node *node = stage->node;
     ElementType type = factor_type(node);
     Windowed *setup = stage->setup = arena_alloc(stage->arena, sizeof *setup);
     bool fused = cudnn_should_fuse(stage) &&
-                 engine_find(&setup->engine, (Layer){node, type, .fused = true}, stage->card);
-    if (!fused && !engine_find(&setup->engine, (Layer){node, type}, stage->card)) {
+                 find_engine(setup, (Layer){node, type, .fused = true}, stage->card);
+    if (!fused && !find_engine(setup, (Layer){node, type}, stage->card)) {
         stage->declined = true;
         return;
     }
@@ -65,12 +73,12 @@ static void prepare_windowed(Stage *stage)
 static void launch_windowed(const Call *call)
 {
     const Windowed *setup = call->setup;
-    Layer layer = setup->engine.layer;
+    Layer layer = setup->layer;
     View result = setup->finishes ? (View){call->scratch + setup->bare, layer.type} : call->out;
     void *addresses[SLOTS] = {
         [SLOT_WORKSPACE] = call->scratch + setup->workspace, [SLOT_RESULT] = result.data};
     for (Slot slot = SLOT_FIRST; slot < SLOTS; slot++) {
-        if (slot != SLOT_RESULT && layer_shape(layer, slot).n > 0)
+        if (slot != SLOT_RESULT && setup->engine.draft.bytes[slot] > 0)
             addresses[slot] = port_read(&setup->ports[slot], call);
     }
     CUDNN(call->card, engine_enqueue(&setup->engine, call->card, call->stream, addresses));

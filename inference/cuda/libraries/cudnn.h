@@ -5,10 +5,12 @@
 #pragma once
 
 #include "inference/cuda/libraries/engine.h"
+#include "inference/cuda/libraries/layer.h"
 #include "inference/cuda/libraries/port.h"
 
 /* A stage's setup. */
 typedef struct {
+    Layer layer;
     Engine engine;
     Port ports[SLOTS];
     bool finishes;          /* the engine's result is `bare`, and not yet the node's */

@@ -10,11 +10,12 @@ cudnnStatus_t engine_enqueue(const Engine *engine, const Card *card, cudaStream_
                              void *const addresses[SLOTS])
 {
     int64_t ids[SLOTS], count = 0;
-    void *bound[SLOTS];
+    const void *bound[SLOTS];
     for (Slot slot = SLOT_FIRST; slot < SLOTS; slot++) {
-        if (layer_shape(engine->layer, slot).n > 0) {
+        const float *scalar = &engine->draft.scalars[slot];
+        if (engine->draft.bytes[slot] > 0 || *scalar != 0) {
             ids[count] = slot;
-            bound[count++] = addresses[slot];
+            bound[count++] = *scalar != 0 ? scalar : addresses[slot];
         }
     }
 
@@ -42,10 +43,9 @@ static bool attempt_engine(const void *engine, Card *card, void *const addresses
 
 static bool launches(const Engine *engine, Card *card)
 {
-    Layer layer = engine->layer;
     size_t bytes[SLOTS] = {[SLOT_WORKSPACE] = engine->workspace};
     for (Slot slot = SLOT_FIRST; slot < SLOTS; slot++)
-        bytes[slot] = shape_size(layer_shape(layer, slot)) * element_size(layer.type);
+        bytes[slot] = engine->draft.bytes[slot];
     return trial_passes(card, attempt_engine, engine, bytes);
 }
 
@@ -66,8 +66,7 @@ static bool spoils_results(cudnnBackendNumericalNote_t note, ElementType type)
     }
 }
 
-/* Engines that are compiled at run time are passed over too: each would delay the start. */
-static bool has_good_notes(Pool *pool, Descriptor configuration, ElementType type)
+static bool has_good_notes(Pool *pool, Descriptor configuration, ElementType type, bool may_compile)
 {
     Descriptor engine = descriptor_create(pool, CUDNN_BACKEND_ENGINE_DESCRIPTOR);
     descriptor_get(pool, configuration, CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR,
@@ -85,18 +84,28 @@ static bool has_good_notes(Pool *pool, Descriptor configuration, ElementType typ
     count = descriptor_get(pool, engine, CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE,
                            COUNT_OF(behaviours), behaviours);
     for (int64_t i = 0; i < count; i++) {
-        if (behaviours[i] == CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION)
+        if (behaviours[i] == CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION && !may_compile)
             return false;
     }
     return pool_is_sound(pool);
 }
 
+/* A card that is only described has none. */
+static void name_handle(const Card *card, Pool *pool, Descriptor descriptor,
+                        cudnnBackendAttributeName_t attribute)
+{
+    if (card->cudnn)
+        descriptor_set(pool, descriptor, attribute, CUDNN_TYPE_HANDLE, 1, &card->cudnn);
+}
+
 static bool try_configuration(Engine *engine, Card *card, Descriptor configuration)
 {
-    Pool *pool = &engine->pool;
+    Pool *pool = &engine->draft.pool;
     pool->status = CUDNN_STATUS_SUCCESS; /* whatever became of the one before */
-    if (!has_good_notes(pool, configuration, engine->layer.type))
+    if (!has_good_notes(pool, configuration, engine->type, engine->may_compile))
         return false;
+    if (engine->may_compile && card->description) /* its plan would load the kernel onto a card */
+        return true;
 
     Descriptor plan = descriptor_create(pool, CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
     name_handle(card, pool, plan, CUDNN_ATTR_EXECUTION_PLAN_HANDLE);
@@ -112,7 +121,7 @@ static bool try_configuration(Engine *engine, Card *card, Descriptor configurati
 static bool try_heuristics(Engine *engine, Card *card, Descriptor graph,
                            cudnnBackendHeurMode_t mode)
 {
-    Pool *pool = &engine->pool;
+    Pool *pool = &engine->draft.pool;
     pool->status = CUDNN_STATUS_SUCCESS;
     Descriptor offer = descriptor_create(pool, CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
     descriptor_link(pool, offer, CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph);
@@ -138,13 +147,17 @@ static bool try_heuristics(Engine *engine, Card *card, Descriptor graph,
     return found;
 }
 
-bool engine_find(Engine *engine, Layer layer, Card *card)
+bool engine_find(Engine *engine, Card *card)
 {
-    *engine = (Engine){layer};
-    Descriptor graph = layer_describe(layer, card, &engine->pool);
-    bool found = pool_is_sound(&engine->pool) &&
-                 (try_heuristics(engine, card, graph, CUDNN_HEUR_MODE_A) ||
-                  try_heuristics(engine, card, graph, CUDNN_HEUR_MODE_FALLBACK));
+    Pool *pool = &engine->draft.pool;
+    Descriptor graph = descriptor_create(pool, CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
+    descriptor_set(pool, graph, CUDNN_ATTR_OPERATIONGRAPH_OPS, CUDNN_TYPE_BACKEND_DESCRIPTOR,
+                   engine->draft.count, engine->draft.operations);
+    name_handle(card, pool, graph, CUDNN_ATTR_OPERATIONGRAPH_HANDLE);
+    descriptor_finalize(pool, graph);
+    bool found =
+        pool_is_sound(pool) && (try_heuristics(engine, card, graph, CUDNN_HEUR_MODE_A) ||
+                                try_heuristics(engine, card, graph, CUDNN_HEUR_MODE_FALLBACK));
     if (!found)
         engine_free(engine);
     return found;
@@ -152,5 +165,5 @@ bool engine_find(Engine *engine, Layer layer, Card *card)
 
 void engine_free(Engine *engine)
 {
-    pool_free(&engine->pool);
+    pool_free(&engine->draft.pool);
 }

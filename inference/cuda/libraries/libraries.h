@@ -8,7 +8,10 @@
 #include "inference/cuda/libraries/descriptors.h"
 #include "inference/cuda/plugin.h"
 
-extern const Kernel cublas_kernels[], cudnn_kernels[];
+extern const Kernel cublas_kernels[], cudnn_kernels[], sdpa_kernels[];
+
+/* sdpa.c. Whether cuDNN should have an engine for this attention, or this gradient of one. */
+bool suits_sdpa(const Node *node);
 
 /* parts.c. Loads the parts of cuDNN that we use. It must pass before any call of cuDNN's. */
 bool cudnn_load_parts(Error *error);

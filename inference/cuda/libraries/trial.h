@@ -7,11 +7,26 @@
 /* The memory that a library is given at each call. To cuDNN, a slot is also its tensor's id. */
 typedef enum {
     SLOT_WORKSPACE,
-    SLOT_FIRST, /* the node's first two inputs */
+
+    SLOT_FIRST, /* a layer's first two inputs */
     SLOT_SECOND,
     SLOT_RESULT,
     SLOT_BIAS,
     SLOT_ADDEND,
+
+    SLOT_Q, /* of attention: see kernels/attention.h */
+    SLOT_K,
+    SLOT_V,
+    SLOT_Y,
+    SLOT_DQ,
+    SLOT_DK,
+    SLOT_DV,
+    SLOT_DY,
+    SLOT_LOG_TOTALS,
+    SLOT_EXPECTED,
+    SLOT_SCALE,
+    SLOT_ONE,
+
     SLOTS,
 } Slot;
 
