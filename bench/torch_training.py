@@ -15,12 +15,13 @@ from torch import Tensor
 from bench import twin
 
 
-def draw_batch(count: int, size: int) -> twin.Batch:
+def draw_batch(model: Path, count: int, size: int) -> twin.Batch:
+    depth_size = twin.depth_size(model, size)
     torch.manual_seed(0)
     return twin.Batch(
         images=torch.randint(256, (count, size, size, 3), dtype=torch.uint8).permute(0, 3, 1, 2),
         masks=(torch.rand(count, 1, size // 2, size // 2) < 0.2).float(),
-        depths=1 + 9 * torch.rand(count, 1, size // 4, size // 4),
+        depths=1 + 9 * torch.rand(count, 1, depth_size, depth_size),
     )
 
 
@@ -67,7 +68,7 @@ def median_ms(step: Callable[[], object], seconds: float) -> float:
 def main() -> None:
     model, size, count, precision, mode, threads, seconds = sys.argv[1:]
     torch.set_num_threads(int(threads))
-    batch = draw_batch(int(count), int(size))
+    batch = draw_batch(Path(model), int(count), int(size))
     step = make_step(Path(model), batch, precision == "bf16", mode == "compiled")
     median_ms(step, 0)  # compiles, and fills the caches
     print(median_ms(step, float(seconds)))

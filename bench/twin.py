@@ -1,4 +1,4 @@
-"""polyp-fast and its losses in PyTorch, on our own weight files.
+"""polyp, polyp-fast and their losses in PyTorch, on our own weight files.
 
 tests/test_oracles.py holds its losses and gradients to the engine's, so the two do the same work.
 """
@@ -6,18 +6,31 @@ tests/test_oracles.py holds its losses and gradients to the engine's, so the two
 import math
 import re
 from collections import OrderedDict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import timm
 import torch
+from safetensors import safe_open
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-SKIP_CHANNELS = (32, 64, 96, 960)
-DEPTH_CHANNELS = 16
-MASK_CHANNELS = 32
+from bench.twin_dinov2 import PATCH, WIDTH, Dinov2
+
+PRIOR_CHANNELS = 32
+TOKEN_CHANNELS = 192
+
+# From the names of docs/weights.md to the twin's.
+RENAMINGS = (
+    (r"^(depth|mask)\.(\d)\.(project|merge)\.", r"\1.\3.\2."),
+    (r"^mask\.gpm\.embed", "embed"),
+    (r"^mask\.gpm", "gpm"),
+    (r"^neck\.(\d)\.tap", r"neck.tap.\1"),
+    (r"^neck\.up\.(affine|moments)", r"neck.up_bn.\1"),
+    (r"\.(residual|encoder|patch_embeddings|attention|output|mlp|lambda1)\b", ""),
+)
 
 
 def resize(x: Tensor, like: Tensor) -> Tensor:
@@ -29,9 +42,9 @@ def resize(x: Tensor, like: Tensor) -> Tensor:
     return x
 
 
-def convolution_norm(inputs: int, outputs: int, size: int) -> nn.Module:
+def convolution_norm(inputs: int, outputs: int, size: int, stride: int = 1) -> nn.Module:
     layers: OrderedDict[str, nn.Module] = OrderedDict(
-        conv=nn.Conv2d(inputs, outputs, size, padding=size // 2, bias=False),
+        conv=nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False),
         bn=nn.BatchNorm2d(outputs),
         relu=nn.ReLU(inplace=True),
     )
@@ -39,11 +52,13 @@ def convolution_norm(inputs: int, outputs: int, size: int) -> nn.Module:
 
 
 class Pyramid(nn.Module):
-    def __init__(self, channels: int) -> None:
+    def __init__(self, inputs: Sequence[int], widths: Sequence[int]) -> None:
         super().__init__()
-        self.project = nn.ModuleList(convolution_norm(each, channels, 1) for each in SKIP_CHANNELS)
-        self.merge = nn.ModuleList(convolution_norm(channels, channels, 3) for _ in range(3))
-        self.head = nn.Conv2d(channels, 1, 1)
+        self.project = nn.ModuleList(convolution_norm(inputs[i], widths[i], 1) for i in range(4))
+        self.merge = nn.ModuleList(
+            convolution_norm(widths[i], widths[max(i - 1, 0)], 3) for i in range(3)
+        )
+        self.head = nn.Conv2d(widths[0], 1, 1)
 
     def skips(self, features: list[Tensor]) -> list[Tensor]:
         return [project(x) for project, x in zip(self.project, features, strict=True)]
@@ -56,11 +71,11 @@ class Pyramid(nn.Module):
 
 
 class AttentionUnit(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, channels: int) -> None:
         super().__init__()
         self.spatial = nn.Conv2d(2, 1, 7, padding=3, bias=False)
-        self.squeeze = nn.Conv2d(MASK_CHANNELS, MASK_CHANNELS // 16, 1, bias=False)
-        self.excite = nn.Conv2d(MASK_CHANNELS // 16, MASK_CHANNELS, 1, bias=False)
+        self.squeeze = nn.Conv2d(channels, channels // 16, 1, bias=False)
+        self.excite = nn.Conv2d(channels // 16, channels, 1, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
         summary = torch.cat([x.mean(1, keepdim=True), x.max(1, keepdim=True).values], 1)
@@ -72,14 +87,16 @@ class AttentionUnit(nn.Module):
 
 
 class GpmStage(nn.Module):
-    def __init__(self, last: bool) -> None:
+    def __init__(self, channels: int, last: bool) -> None:
         super().__init__()
-        self.prior = AttentionUnit()
-        self.geometry = AttentionUnit()
-        self.features1 = AttentionUnit()
-        self.features2 = AttentionUnit()
-        self.texture = None if last else AttentionUnit()
-        self.gain = nn.Parameter(torch.zeros(MASK_CHANNELS))
+        self.prior = AttentionUnit(PRIOR_CHANNELS)
+        self.geometry = AttentionUnit(PRIOR_CHANNELS)
+        self.features1 = AttentionUnit(channels)
+        self.features2 = AttentionUnit(channels)
+        self.texture = None if last else AttentionUnit(channels)
+        narrows = channels != PRIOR_CHANNELS
+        self.project = nn.Conv2d(channels, PRIOR_CHANNELS, 1) if narrows else nn.Identity()
+        self.gain = nn.Parameter(torch.zeros(channels))
 
     def forward(self, skip: Tensor, prior: Tensor) -> tuple[Tensor, Tensor]:
         count, channels, height, width = skip.shape
@@ -91,25 +108,27 @@ class GpmStage(nn.Module):
         refined = torch.baddbmm(features, geometry, similarity.mT)
         refined = refined.view(count, height, width, channels).permute(0, 3, 1, 2)
         if self.texture is not None:
-            prior = prior + self.texture(resize(refined, prior))
+            prior = prior + self.project(self.texture(resize(refined, prior)))
         return skip + refined * self.gain.to(refined.dtype).view(-1, 1, 1), prior
 
 
 class Twin(nn.Module):
     """Takes bytes, [count, 3, size, size], and gives the logits and the logarithm of depth."""
 
-    def __init__(self) -> None:
+    def __init__(self, skips: Sequence[int], depth: Sequence[int], mask: Sequence[int]) -> None:
         super().__init__()
-        self.trunk = timm.create_model("mobilenetv4_conv_small", features_only=True)
-        self.depth = Pyramid(DEPTH_CHANNELS)
-        self.mask = Pyramid(MASK_CHANNELS)
-        self.embed = nn.Conv2d(1, MASK_CHANNELS, 3, padding=1)
-        self.gpm = nn.ModuleList(GpmStage(last=i == 0) for i in range(4))
+        self.depth = Pyramid(skips, depth)
+        self.mask = Pyramid(skips, mask)
+        self.embed = nn.Conv2d(1, PRIOR_CHANNELS, 3, padding=1)
+        self.gpm = nn.ModuleList(GpmStage(mask[i], last=i == 0) for i in range(4))
         for name, values in (("mean", [0.485, 0.456, 0.406]), ("deviation", [0.229, 0.224, 0.225])):
             self.register_buffer(name, 255 * torch.tensor(values).view(3, 1, 1), persistent=False)
 
+    def features(self, images: Tensor) -> list[Tensor]:
+        raise NotImplementedError
+
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        features = self.trunk((images - self.mean) / self.deviation)[-4:]
+        features = self.features((images - self.mean) / self.deviation)
         log_depth = self.depth.decode(self.depth.skips(features)).float()
 
         depth = log_depth.detach().exp()
@@ -122,13 +141,51 @@ class Twin(nn.Module):
         return self.mask.decode(skips).float(), log_depth
 
 
+class PolypFast(Twin):
+    def __init__(self) -> None:
+        super().__init__((32, 64, 96, 960), depth=[16] * 4, mask=[32] * 4)
+        self.trunk = timm.create_model("mobilenetv4_conv_small", features_only=True)
+
+    def features(self, images: Tensor) -> list[Tensor]:
+        return list(self.trunk(images)[-4:])
+
+
+class Neck(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.tap = nn.ModuleList(nn.Conv2d(WIDTH, TOKEN_CHANNELS, 1, bias=False) for _ in range(4))
+        self.bn = nn.BatchNorm2d(TOKEN_CHANNELS)
+        self.up = nn.ConvTranspose2d(TOKEN_CHANNELS, 64, 2, 2, bias=False)
+        self.up_bn = nn.BatchNorm2d(64)
+        self.down = convolution_norm(TOKEN_CHANNELS, 128, 3, 2)
+
+    def forward(self, taps: list[Tensor], edges: Tensor) -> list[Tensor]:
+        parts = [layer(tap) for layer, tap in zip(self.tap, taps, strict=True)]
+        tokens = torch.relu(self.bn(sum(parts[1:], parts[0])))
+        return [edges + torch.relu(self.up_bn(self.up(tokens))), tokens, self.down(tokens)]
+
+
+class Polyp(Twin):
+    def __init__(self) -> None:
+        super().__init__((32, 64, TOKEN_CHANNELS, 128), (16, 32, 64, 64), (32, 64, 128, 128))
+        self.trunk = Dinov2()
+        widths = ((3, 16), (16, 32), (32, 64))
+        self.stem = nn.ModuleList(convolution_norm(*pair, 3, 2) for pair in widths)
+        self.neck = Neck()
+
+    def features(self, images: Tensor) -> list[Tensor]:
+        enlarged = functional.interpolate(images, images.shape[-1] // PATCH * 16, mode="bilinear")
+        finest = self.stem[1](self.stem[0](enlarged))
+        return [finest, *self.neck(self.trunk(images), self.stem[2](finest))]
+
+
 def translate(ours: dict[str, Tensor]) -> dict[str, Tensor]:
-    """From the names and shapes of docs/weights.md to the twin's."""
+    """From the names and shapes of docs/weights.md to the twin's, but for axes of size 1."""
     theirs = {}
     for name, value in ours.items():
-        name = re.sub(r"\.(\d)\.(project|merge)\.", r".\2.\1.", name)
-        name = name.replace("mask.gpm.embed", "embed").replace("mask.gpm", "gpm")
-        module, kind = name.replace(".residual", "").rsplit(".", 1)
+        for pattern, replacement in RENAMINGS:
+            name = re.sub(pattern, replacement, name)
+        module, kind = name.rsplit(".", 1)
         if kind == "weight":
             theirs[f"{module}.weight"] = value.permute(3, 2, 0, 1)
         elif kind == "affine":
@@ -140,16 +197,33 @@ def translate(ours: dict[str, Tensor]) -> dict[str, Tensor]:
     return theirs
 
 
+def read_tensors(path: Path) -> dict[str, Tensor]:
+    """In fp32, and without a prompt decoder."""
+    stored = load_file(path)
+    names = [name for name in stored if "#" not in name and not name.startswith("prompt.")]
+    return {name: stored[name].float() * stored.get(f"{name}#scales", 1) for name in names}
+
+
+def architecture_of(path: Path) -> str:
+    with safe_open(path, "pt") as file:
+        return str(file.metadata()["architecture"])
+
+
+def depth_size(path: Path, size: int) -> int:
+    return size // PATCH * 4 if architecture_of(path) == "polyp" else size // 4
+
+
 def load(path: Path) -> Twin:
-    twin = Twin()
-    twin.load_state_dict(translate(load_file(path)))
+    twin = Polyp() if architecture_of(path) == "polyp" else PolypFast()
+    own, tensors = twin.state_dict(), translate(read_tensors(path))
+    twin.load_state_dict({name: value.reshape(own[name].shape) for name, value in tensors.items()})
     return twin
 
 
 class Batch(NamedTuple):
     images: Tensor
     masks: Tensor  # at half the images' size
-    depths: Tensor  # at a quarter; 0 where it is not known
+    depths: Tensor  # at the depth head's; 0 where it is not known
 
 
 def weighted_mean(x: Tensor, weights: Tensor, axes: tuple[int, ...] = (2, 3)) -> Tensor:

@@ -44,16 +44,16 @@ def verdicts(parts):
 
 
 def test_a_rehearsal_passes_only_what_it_checked(rehearse):
-    only = ["ops-bf16", "weights-bf16", "description", "memcheck-ops-fp32", "speed-inference-1"]
+    only = ["ops-bf16", "weights-polyp-fast-bf16", "description", "memcheck-ops-fp32", "speed-polyp-fast-inference-1"]
     status, report, parts = rehearse("--case-stride", "20", "--only", *only)
     assert verdicts(parts) == {
         "build": "passed",
         "card": "passed",
         "description": "NOT RUN",
         "ops-bf16": "passed",
-        "weights-bf16": "passed",
+        "weights-polyp-fast-bf16": "passed",
         "memcheck-ops-fp32": "NOT RUN",
-        "speed-inference-1": "rehearsed",
+        "speed-polyp-fast-inference-1": "rehearsed",
     }, report
     assert status == 3
     assert "No card was used" in report
@@ -63,12 +63,12 @@ def test_a_rehearsal_passes_only_what_it_checked(rehearse):
 def test_it_goes_on_past_a_failing_part(rehearse, tmp_path):
     contents = WEIGHTS.read_bytes()
     start = 8 + int.from_bytes(contents[:8], "little")
-    spoiled = tmp_path / "not-a-number.safetensors"
+    spoiled = tmp_path / "nan.safetensors"
     spoiled.write_bytes(contents[:start].ljust(len(contents), b"\xff"))
 
-    only = ["weights-fp32", "ops-bf16"]
+    only = ["weights-nan-fp32", "ops-bf16"]
     status, report, parts = rehearse("--weights", spoiled, "--case-stride", "99", "--only", *only)
-    assert (parts["weights-fp32"][0], parts["ops-bf16"][0], status) == ("FAILED", "passed", 1)
+    assert (parts["weights-nan-fp32"][0], parts["ops-bf16"][0], status) == ("FAILED", "passed", 1)
     assert "off by inf" in report
 
 
@@ -96,7 +96,7 @@ def test_a_part_that_hangs_is_ended(rehearse, tmp_path):
 def judge(folder, work, *arguments):
     """Runs a part as it would be run beside a card."""
     (folder / "gpu-check").mkdir()
-    visit = Visit(False, folder, folder, [], WEIGHTS, 1, time.monotonic() + 60)
+    visit = Visit(False, folder, folder, [], [WEIGHTS], 1, time.monotonic() + 60)
     part = Part("part", partial(work, visit, *arguments), 60)
     part.run(visit)
     return part
@@ -132,6 +132,6 @@ def test_a_race_is_held_to_its_target(tmp_path, monkeypatch, ours, theirs, verdi
     write_script(tmp_path / "gpu-probe", f"while read -r _; do {ours}; done")
     peer = write_script(tmp_path / "python", f"while read -r _; do {theirs}; done")
     monkeypatch.setattr(sys, "executable", str(peer))
-    part = judge(tmp_path, races.run_race, races.Race("inference", 1, target=1.5))
+    part = judge(tmp_path, races.run_race, races.Race(WEIGHTS, "inference", 1, target=1.5))
     assert part.verdict.value == verdict
     assert finding in part.finding

@@ -16,6 +16,7 @@ from bench.gpu_check.process import ROOT
 from bench.gpu_check.visit import Part, Verdict, Visit
 
 MAX_CHECKS_AT_ONCE = 12
+SHIPPED = [ROOT / f"weights/{name}.safetensors" for name in ("polyp", "polyp-fast")]
 
 
 def parse_options() -> argparse.Namespace:
@@ -23,7 +24,7 @@ def parse_options() -> argparse.Namespace:
     add = parser.add_argument
     add("--out", type=Path, help="the report's folder (default: report, in the build's)")
     add("--only", nargs="+", default=["*"], metavar="PART", help="such as 'ops-*'")
-    add("--weights", type=Path, default=ROOT / "weights/polyp-fast.safetensors")
+    add("--weights", type=Path, nargs="+", default=SHIPPED, help="(default: the shipped models)")
     add("--seconds", type=float, default=570, help="for the whole visit (default: %(default)s)")
     add("--stand-in", action="store_true", help="rehearse without a card, at tiny sizes")
     add("--case-stride", type=int, default=1, metavar="N", help="take every Nth op case")
@@ -36,7 +37,7 @@ def plan_visit(options: argparse.Namespace) -> Visit:
     capability = "" if options.stand_in else prepare.card_capability()
     build = options.build or Path("-".join(["build-gpu", *capability.split()]))
     out = (options.out or ROOT / build / "report").resolve()
-    weights = options.weights.resolve()
+    weights = [path.resolve() for path in options.weights]
     os.chdir(ROOT)
     for folder in (out, build / "gpu-check"):
         folder.mkdir(parents=True, exist_ok=True)
@@ -69,7 +70,7 @@ class Driver:
 
     def run(self) -> None:
         report.write(self.visit, self.reported)
-        background = ThreadPoolExecutor(len(races.RACES))
+        background = ThreadPoolExecutor(len(races.races_of(self.visit)))
         for part in self.preparations:
             background.submit(part.run, self.visit)
         for part in self.prerequisites:

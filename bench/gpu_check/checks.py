@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -12,9 +13,14 @@ from bench.gpu_check.process import Trouble
 from bench.gpu_check.visit import Job, NotRun, Part, Visit
 
 PRECISIONS = ("fp32", "bf16")
-SANITIZED = (("ops", "fp32"), ("ops", "bf16"), ("models", "bf16"), ("augmentation", "bf16"))
+SANITIZED = (("ops", "fp32"), ("ops", "bf16"), ("model", "bf16"), ("augmentation", "bf16"))
 SECONDS = 150
 MAX_NAMED = 5  # of the places where the op cases stopped
+
+# Size, batch and learning rate. The CPU's side of a comparison is what limits polyp's batch.
+WHOLE = {"polyp": (336, 3, 3e-4), "polyp-fast": (256, 16, 2e-3)}
+REHEARSED = {"polyp": (56, 2, 3e-4), "polyp-fast": (96, 2, 2e-3)}
+
 DESCRIPTION = "cudnn-device.json"
 
 # The products and convolutions of NVIDIA's libraries, which racecheck would spend minutes on.
@@ -64,8 +70,8 @@ def probe(visit: Visit, check: str, job: Job, **settings: object) -> str:
     return job.printed().splitlines()[-1]
 
 
-def with_weights(visit: Visit, check: str, precision: str, job: Job) -> str:
-    weights = unpack_weights(visit, job)
+def with_weights(visit: Visit, path: Path, check: str, precision: str, job: Job) -> str:
+    weights = unpack_weights(visit, path, job)
     model = {"arch": weights.architecture, "size": weights.size, "tensors": weights.tensors}
     return probe(visit, check, job, precision=precision, batch=1 if visit.stand_in else 8, **model)
 
@@ -95,24 +101,33 @@ def sanitize(visit: Visit, tool: str, check: str, precision: str, job: Job) -> s
     return clean[0]
 
 
+def model_works(visit: Visit, precision: str) -> dict[str, Callable[[Job], str]]:
+    run = partial(probe, visit, precision=precision)
+    few = {"max_parameters": 4_000_000} if visit.stand_in else {}
+    works: dict[str, Callable[[Job], str]] = {
+        f"small-models-{precision}": partial(run, "small-models", batch=3, **few)
+    }
+    for arch, (size, batch, rate) in (REHEARSED if visit.stand_in else WHOLE).items():
+        whole = partial(run, arch=arch, size=size)
+        lesson = {"batch": batch, "steps": 8, "loss_share": 0.98} if visit.stand_in else {"batch": 16}
+        works[f"model-{arch}-{precision}"] = partial(whole, "model", batch=batch)
+        works[f"learning-{arch}-{precision}"] = partial(whole, "learning", rate=rate, **lesson)
+    return works
+
+
 def parts(visit: Visit) -> list[Part]:
     """The sanitizer's are last, being the likeliest to use up their time."""
-    whole = {"size": 96, "batch": 1} if visit.stand_in else {"size": 256, "batch": 16}
-    lesson = {"steps": 8, "loss_share": 0.98} if visit.stand_in else whole
-    works = {
+    works: dict[str, Callable[[Job], str]] = {
         "description": partial(describe, visit),
         "augmentation": partial(probe, visit, "augmentation"),
     }
     for precision in PRECISIONS:
-        run = partial(probe, visit, precision=precision)
-        works |= {
-            f"ops-{precision}": partial(ops, visit, precision),
-            f"small-models-{precision}": partial(run, "models"),
-            f"models-{precision}": partial(run, "models", **whole),
-            f"weights-{precision}": partial(with_weights, visit, "weights", precision),
-            f"replay-{precision}": partial(with_weights, visit, "replay", precision),
-            f"learning-{precision}": partial(run, "learning", **lesson),
-        }
+        works[f"ops-{precision}"] = partial(ops, visit, precision)
+        works |= model_works(visit, precision)
+        for path in visit.weights:
+            for check in ("weights", "replay"):
+                work = partial(with_weights, visit, path, check, precision)
+                works[f"{check}-{path.stem}-{precision}"] = work
     for tool in ("memcheck", "racecheck"):
         for check, precision in SANITIZED:
             works[f"{tool}-{check}-{precision}"] = partial(sanitize, visit, tool, check, precision)

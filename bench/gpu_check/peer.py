@@ -48,7 +48,7 @@ def make_inference(model: Path, images: Tensor, compiled: bool) -> Callable[[], 
 
 def make_run(work: str, model: Path, size: int, count: int, device: str) -> Callable[[], None]:
     on_card = device == "cuda"
-    drawn = draw_batch(count, size)
+    drawn = draw_batch(model, count, size)
     batch = twin.Batch(*(torch.empty_like(tensor, device=device) for tensor in drawn))
 
     def on_host(tensor: Tensor) -> Tensor:

@@ -50,10 +50,10 @@ def build(visit: Visit, job: Job) -> str:
     return f"gpu-probe and {back_end(visit).name}"
 
 
-def unpack_weights(visit: Visit, job: Job) -> Weights:
-    if not visit.weights.exists():
-        raise NotRun(f"there is no {visit.weights}")
-    contents = visit.weights.read_bytes()
+def unpack_weights(visit: Visit, path: Path, job: Job) -> Weights:
+    if not path.exists():
+        raise NotRun(f"there is no {path}")
+    contents = path.read_bytes()
     start = 8 + int.from_bytes(contents[:8], "little")
     header = json.loads(contents[8:start])
     metadata = header.pop("__metadata__")
@@ -62,5 +62,6 @@ def unpack_weights(visit: Visit, job: Job) -> Weights:
     for name, tensor in header.items():
         begin, end = tensor["data_offsets"]
         (folder / Path(name).name).write_bytes(contents[start + begin : start + end])
-    size = 64 if visit.stand_in else int(metadata["input_size"])
-    return Weights(visit.weights, metadata["architecture"], size, folder)
+    architecture = metadata["architecture"]
+    tiny = 56 if architecture == "polyp" else 64
+    return Weights(path, architecture, tiny if visit.stand_in else int(metadata["input_size"]), folder)

@@ -3,6 +3,7 @@
 import sys
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from bench.gpu_check.prepare import unpack_weights
 from bench.gpu_check.process import Trouble
@@ -16,16 +17,19 @@ SECONDS = 150
 
 @dataclass(frozen=True)
 class Race:
+    model: Path
     work: str
     batch: int
     target: float  # polypd's speed over the peer's
 
     @property
     def name(self) -> str:
-        return f"speed-{self.work}-{self.batch}"
+        return f"speed-{self.model.stem}-{self.work}-{self.batch}"
 
 
-RACES = (Race("inference", 1, 1.5), Race("inference", 32, 1.0), Race("training", 16, 1.2))
+def races_of(visit: Visit) -> list[Race]:
+    kinds = (("inference", 1, 1.5), ("inference", 32, 1.0), ("training", 16, 1.2))
+    return [Race(model, *kind) for model in visit.weights for kind in kinds]
 
 
 def commands(visit: Visit, race: Race, weights: Weights) -> tuple[list[object], list[object]]:
@@ -40,12 +44,12 @@ def commands(visit: Visit, race: Race, weights: Weights) -> tuple[list[object], 
 
 def fill_cache(visit: Visit, race: Race, job: Job) -> str:
     """Compiling takes minutes of one core, so it is done once beside the build and the checks."""
-    job.run(commands(visit, race, unpack_weights(visit, job))[1])
+    job.run(commands(visit, race, unpack_weights(visit, race.model, job))[1])
     return "compiled"
 
 
 def run_race(visit: Visit, race: Race, job: Job) -> str:
-    our_command, their_command = commands(visit, race, unpack_weights(visit, job))
+    our_command, their_command = commands(visit, race, unpack_weights(visit, race.model, job))
 
     # One after the other, so that each picks its kernels on an idle card. A first round warms up.
     ours = job.start(our_command, asked=True)
@@ -74,11 +78,11 @@ def run_race(visit: Visit, race: Race, job: Job) -> str:
 
 def parts(visit: Visit) -> list[Part]:
     success = Verdict.REHEARSED if visit.stand_in else Verdict.PASSED
-    return [Part(race.name, partial(run_race, visit, race), SECONDS, success) for race in RACES]
+    return [Part(race.name, partial(run_race, visit, race), SECONDS, success) for race in races_of(visit)]
 
 
 def preparations(visit: Visit, chosen: list[Part]) -> list[Part]:
     """These are not reported: a race does for itself what its preparation did not."""
     names = [] if visit.stand_in else [part.name for part in chosen]
-    wanted = [race for race in RACES if race.name in names]
+    wanted = [race for race in races_of(visit) if race.name in names]
     return [Part(f"{race.name}-cache", partial(fill_cache, visit, race), 270) for race in wanted]

@@ -24,7 +24,7 @@ class Visit:
     build: Path
     out: Path
     make: list[object]
-    weights: Path
+    weights: list[Path]
     case_stride: int
     deadline: float
 

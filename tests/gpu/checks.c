@@ -50,16 +50,29 @@ int check_ops(const Request *request)
     return faults;
 }
 
-int check_models(const Request *request)
+static int check_case(const Request *request, ModelCase test)
 {
     Twins twins = replayed_and_direct(request);
-    int faults = 0;
-    for (const Architecture *const *each = architectures; *each; each++) {
-        ModelCase test = {*each, request->size, request->batch};
-        faults += count_wrong_inferences(test, &twins) + count_wrong_steps(test, &twins);
-        printf("%s at %dx%d, batch %d\n", (*each)->name, test.input_size, test.input_size,
-               test.batch);
-    }
+    int faults = count_wrong_inferences(test, &twins) + count_wrong_steps(test, &twins);
+    printf("%s at %dx%d, batch %d\n", test.architecture->name, test.input_size, test.input_size,
+           test.batch);
+    return faults;
+}
+
+int check_model(const Request *request)
+{
+    return check_case(request, (ModelCase){request->architecture, request->size, request->batch,
+                                           PUBLISHED_OPTIONS});
+}
+
+int check_small_models(const Request *request)
+{
+    ModelCase *cases = small_model_cases(request->max_parameters, request->batch);
+    int faults = 0, count = 0;
+    for (; cases[count].architecture && card_works(request); count++)
+        faults += check_case(request, cases[count]);
+    printf("%d faults in %d architectures\n", faults, count);
+    free(cases);
     return faults;
 }
 
@@ -157,7 +170,7 @@ int check_learning(const Request *request)
 {
     Model *model = request_model(request);
     Step *step = request_step(request, model, &request->card);
-    StepSchedule schedule = {.number = 1, .rate = 2e-3f, .average_share = 0.05f};
+    StepSchedule schedule = {.number = 1, .rate = request->rate, .average_share = 0.05f};
     float first = step_run(step, schedule).loss, loss = first, goal = first * request->loss_share;
     while (loss > goal && schedule.number < request->steps && card_works(request)) {
         schedule.number++;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "inference/cuda/loader.h"
+#include "tests/unit/model_cases.h"
 
 static int name_card(const Request *request)
 {
@@ -38,7 +39,8 @@ static const struct {
     {"description", describe_card},
     {"augmentation", check_augmentation},
     {"ops", check_ops},
-    {"models", check_models},
+    {"model", check_model},
+    {"small-models", check_small_models},
     {"weights", check_weights},
     {"replay", check_replay},
     {"learning", check_learning},
@@ -68,13 +70,14 @@ static const char *setting(char **words, const char *name, const char *otherwise
 static Request read_request(char **words)
 {
     Request request = {
-        .size = atoi(setting(words, "size", "64")),
         .batch = atoi(setting(words, "batch", "2")),
         .tensors = setting(words, "tensors", NULL),
         .first = atoi(setting(words, "first", "0")),
         .stride = atoi(setting(words, "stride", "1")),
+        .max_parameters = atoi(setting(words, "max_parameters", "40000000")),
         .steps = atoi(setting(words, "steps", "300")),
         .loss_share = atof(setting(words, "loss_share", "0.5")),
+        .rate = atof(setting(words, "rate", "2e-3")),
         .seconds = atof(setting(words, "seconds", "1")),
     };
     bool bf16 = strcmp(setting(words, "precision", "fp32"), "bf16") == 0;
@@ -83,6 +86,8 @@ static Request read_request(char **words)
     if (!request.architecture || !device_open(&request.cpu, "cpu", PRECISION_FP32, 0, &error) ||
         !device_open(&request.card, "cuda:0", bf16 ? PRECISION_BF16 : PRECISION_FP32, 1, &error))
         errx(1, "%s", error.message);
+    const char *size = setting(words, "size", NULL);
+    request.size = size ? atoi(size) : small_model_case(request.architecture, 1).input_size;
     return request;
 }
 

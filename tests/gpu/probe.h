@@ -14,15 +14,18 @@ typedef struct {
     int size, batch;
     const char *tensors; /* the folder */
     int first, stride;   /* among the op cases */
+    int max_parameters;  /* of a small model */
     int steps;           /* at most, to bring the loss down to */
     float loss_share;    /* of the first */
+    float rate;          /* of that learning */
     float seconds;       /* of each timed round */
 } Request;
 
 /* Each names its faults on standard error, and returns how many there were. */
 typedef int Check(const Request *request);
 
-Check check_ops, check_models, check_augmentation, check_weights, check_replay, check_learning;
+Check check_ops, check_model, check_small_models, check_augmentation;
+Check check_weights, check_replay, check_learning;
 Check time_inference, time_training;
 
 /* With the request's tensors, or else fresh ones. Ends the process if one is missing. */
