@@ -47,11 +47,8 @@ static void train(void *context)
 static Timing time_training(Model *model, const Device *device, const Benchmark *benchmark)
 {
     const StepOptions options = step_benchmark_options(benchmark->batch);
-    bool bf16 = device_is_card(device)
-                    ? device->precision != PRECISION_FP32 && card_trains_bf16(device)
-                    : device->precision == PRECISION_BF16;
     Device settled = *device;
-    settled.precision = bf16 ? PRECISION_BF16 : PRECISION_FP32;
+    settled.precision = training_precision(device);
     Training training = {
         .step = step_create(model, &options, &settled),
         .schedule = {.rate = 1e-4f, .average_share = 0.01f},

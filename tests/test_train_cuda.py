@@ -136,11 +136,18 @@ def test_a_card_without_bf16_trains_in_fp32(make_run, monkeypatch):
     monkeypatch.setenv("STAND_IN_CARDS", "75")
     result = make_run("cuda", epochs=1).finish(precision="bf16", val=None)
     assert "no bf16" in result["log"]
+    assert result["provenance"]["run"]["precision"] == "fp32"
     exact = make_run("cpu", epochs=1).finish()["provenance"]["last_epoch_loss"]
     assert result["provenance"]["last_epoch_loss"] == pytest.approx(exact, abs=5e-5)
 
     monkeypatch.setenv("STAND_IN_MEMORY", "1000000")  # ends the run once it has chosen
     assert "the card trains in fp32" in make_run("cuda").refusal()
+
+
+@pytest.mark.parametrize("precision", ["auto", "bf16"])
+def test_a_card_without_bf16_knows_a_run_that_was_made_in_it(unbroken, monkeypatch, precision):
+    monkeypatch.setenv("STAND_IN_CARDS", "75")
+    assert unbroken.finish(precision=precision)["already_done"]
 
 
 def test_the_cpu_scores_bf16_for_a_model_that_the_card_refuses_in_it(make_run, monkeypatch):

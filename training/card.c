@@ -4,17 +4,21 @@
 #include "base/numbers.h"
 #include "training/cuda/plugin.h"
 
-bool card_trains_bf16(const Device *device)
+Precision training_precision(const Device *device)
 {
-    return device_is_card(device) && cuda_training()->has_bf16(device);
+    Precision asked = device->precision;
+    if (!device_is_card(device))
+        return asked == PRECISION_BF16 ? PRECISION_BF16 : PRECISION_FP32;
+    if (cuda_training()->has_bf16(device))
+        return asked == PRECISION_FP32 ? PRECISION_FP32 : PRECISION_BF16;
+    if (asked == PRECISION_BF16)
+        log_warning("this card has no bf16, and fp16 cannot hold gradients, so it trains in fp32");
+    return PRECISION_FP32;
 }
 
 void card_choose_options(const Device *device, Examples examples, StepOptions *options)
 {
-    if (device->precision == PRECISION_BF16 && !card_trains_bf16(device))
-        log_warning("this card has no bf16, and fp16 cannot hold gradients, so it trains in fp32");
-    else
-        log_info("the card trains in %s", precision_names[device->precision]);
+    log_info("the card trains in %s", precision_names[device->precision]);
 
     size_t bytes = 0;
     for (size_t i = 0; i < examples.count; i++)

@@ -31,6 +31,7 @@ typedef struct {
     Recipe recipe; /* with its input size settled */
     ModelOptions options;
     Device device; /* with its precision settled */
+    Precision begun_in;
     char *checkpoint_path;
     Lock lock;
     Model *finished; /* what the output holds, if anything */
@@ -197,18 +198,28 @@ static json_t *read_earlier_run(const Trainer *trainer)
     return json_incref(json_object_get(provenance, "run"));
 }
 
-/* Under "auto" a run keeps the precision that it began in, so that any device can go on with it. */
-static void settle_precision(Trainer *trainer)
+/* PRECISION_AUTO if the run is new. */
+static Precision read_earlier_precision(const Trainer *trainer)
 {
-    Device *device = &trainer->device;
-    *device = trainer->request->device;
-    if (device->precision != PRECISION_AUTO)
-        return;
     json_auto_t *earlier = read_earlier_run(trainer);
     const char *name = json_string_value(json_object_get(earlier, "precision"));
-    bool bf16 =
-        name ? strcmp(name, precision_names[PRECISION_BF16]) == 0 : card_trains_bf16(device);
-    device->precision = bf16 ? PRECISION_BF16 : PRECISION_FP32;
+    if (!name)
+        return PRECISION_AUTO;
+    return strcmp(name, precision_names[PRECISION_BF16]) == 0 ? PRECISION_BF16 : PRECISION_FP32;
+}
+
+/* A run is known by the precision that it began in, and "auto" keeps that. So any device can go on
+ * with it, even one that has to do so in fp32. */
+static void settle_precision(Trainer *trainer)
+{
+    Precision earlier = read_earlier_precision(trainer);
+    Device *device = &trainer->device;
+    *device = trainer->request->device;
+    if (device->precision == PRECISION_AUTO)
+        device->precision = earlier;
+    bool goes_on = earlier != PRECISION_AUTO && device->precision == earlier;
+    device->precision = training_precision(device);
+    trainer->begun_in = goes_on ? earlier : device->precision;
 }
 
 static json_t *describe_model(const Model *model)
@@ -226,7 +237,7 @@ static json_t *describe_run(const Trainer *trainer)
     json_object_set_new(run, "teacher", describe_model(request->teacher));
     json_object_set_new(run, "depth_model", describe_model(request->depth_teacher));
     json_object_set_new(run, "seed", json_sprintf("%" PRIu64, request->seed));
-    json_object_set_new(run, "precision", json_string(precision_names[trainer->device.precision]));
+    json_object_set_new(run, "precision", json_string(precision_names[trainer->begun_in]));
     json_object_set_new(run, "foreground", describe_foreground(request->foreground));
     json_object_set_new(run, "data", corpus_describe(&trainer->corpus));
     json_object_set_new(run, "validation_data",
