@@ -44,7 +44,13 @@ def verdicts(parts):
 
 
 def test_a_rehearsal_passes_only_what_it_checked(rehearse):
-    only = ["ops-bf16", "weights-polyp-fast-bf16", "description", "memcheck-ops-fp32", "speed-polyp-fast-inference-1"]
+    only = [
+        "ops-bf16",
+        "weights-polyp-fast-bf16",
+        "description",
+        "memcheck-ops-fp32",
+        "speed-polyp-fast-inference-1",
+    ]
     status, report, parts = rehearse("--case-stride", "20", "--only", *only)
     assert verdicts(parts) == {
         "build": "passed",

@@ -108,6 +108,15 @@ def test_the_imported_dinov2_agrees_with_transformers(program, rendered, on_dino
     assert_agree(run_engine(program, model, images, TAPS), [map.numpy() for map in maps])
 
 
+def test_the_twin_of_polyp_agrees_with_the_engine(program, rendered, on_dinov2):
+    model = on_dinov2("polyp")
+    images = read_frames(rendered, model)
+    with torch.no_grad():
+        logits, log_depth = twin.load(model).eval()(torch.from_numpy(images).permute(0, 3, 1, 2))
+    theirs = [logits.numpy(), log_depth.exp().numpy()]
+    assert_agree(run_engine(program, model, images, ["logits", "depth"]), theirs)
+
+
 @pytest.mark.parametrize(
     ("arch", "names"), [("polyp", ["logits", "depth"]), ("dinov2-dpt", ["depth"])]
 )

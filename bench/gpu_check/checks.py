@@ -109,7 +109,9 @@ def model_works(visit: Visit, precision: str) -> dict[str, Callable[[Job], str]]
     }
     for arch, (size, batch, rate) in (REHEARSED if visit.stand_in else WHOLE).items():
         whole = partial(run, arch=arch, size=size)
-        lesson = {"batch": batch, "steps": 8, "loss_share": 0.98} if visit.stand_in else {"batch": 16}
+        lesson = (
+            {"batch": batch, "steps": 8, "loss_share": 0.98} if visit.stand_in else {"batch": 16}
+        )
         works[f"model-{arch}-{precision}"] = partial(whole, "model", batch=batch)
         works[f"learning-{arch}-{precision}"] = partial(whole, "learning", rate=rate, **lesson)
     return works

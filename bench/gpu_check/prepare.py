@@ -64,4 +64,6 @@ def unpack_weights(visit: Visit, path: Path, job: Job) -> Weights:
         (folder / Path(name).name).write_bytes(contents[start + begin : start + end])
     architecture = metadata["architecture"]
     tiny = 56 if architecture == "polyp" else 64
-    return Weights(path, architecture, tiny if visit.stand_in else int(metadata["input_size"]), folder)
+    return Weights(
+        path, architecture, tiny if visit.stand_in else int(metadata["input_size"]), folder
+    )

@@ -78,7 +78,10 @@ def run_race(visit: Visit, race: Race, job: Job) -> str:
 
 def parts(visit: Visit) -> list[Part]:
     success = Verdict.REHEARSED if visit.stand_in else Verdict.PASSED
-    return [Part(race.name, partial(run_race, visit, race), SECONDS, success) for race in races_of(visit)]
+    return [
+        Part(race.name, partial(run_race, visit, race), SECONDS, success)
+        for race in races_of(visit)
+    ]
 
 
 def preparations(visit: Visit, chosen: list[Part]) -> list[Part]:

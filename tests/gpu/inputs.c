@@ -11,18 +11,35 @@ enum {
     SEED = 7
 };
 
-static void read_tensor(const char *folder, Tensor *tensor)
+static Buffer read_exactly(const char *path, size_t size)
 {
-    char *path = xasprintf("%s/%s", folder, tensor->name);
-    size_t size = shape_size(tensor->shape) * sizeof(float);
     Buffer contents = {0};
     Error error;
     if (!file_read(path, size, &contents, &error))
         errx(1, "%s", error.message);
     if (contents.size != size)
         errx(1, "%s is too short", path);
-    memcpy(tensor->values, contents.data, size);
+    return contents;
+}
+
+/* One that is stored as int8 has a second file, with a scale for each channel. */
+static void read_tensor(const char *folder, Tensor *tensor)
+{
+    char *path = xasprintf("%s/%s", folder, tensor->name);
+    char *scales_path = xasprintf("%s#scales", path);
+    size_t count = shape_size(tensor->shape), channels = tensor->shape.c;
+    bool is_int8 = file_exists(scales_path);
+    Buffer contents = read_exactly(path, is_int8 ? count : count * sizeof(float));
+    if (is_int8) {
+        Buffer scales = read_exactly(scales_path, channels * sizeof(float));
+        for (size_t i = 0; i < count; i++)
+            tensor->values[i] = (int8_t)contents.data[i] * ((float *)scales.data)[i % channels];
+        buffer_free(&scales);
+    } else {
+        memcpy(tensor->values, contents.data, contents.size);
+    }
     buffer_free(&contents);
+    free(scales_path);
     free(path);
 }
 
@@ -60,8 +77,8 @@ void render_images(const Request *request, int first, uint8_t *images)
 /* The frame's pixel under this one of a smaller map. */
 static int pixel_under(RenderedFrame frame, int side, int pixel)
 {
-    int scale = frame.size / side;
-    return (pixel / side * frame.size + pixel % side) * scale;
+    int y = pixel / side * frame.size / side, x = pixel % side * frame.size / side;
+    return y * frame.size + x;
 }
 
 static void render_batch(const Request *request, Batch batch)

@@ -3,7 +3,7 @@
  *     gpu-probe CHECK [NAME=VALUE]...
  *
  * It needs a C compiler and no library, so it cannot read a weight file. It is given a folder with
- * a file of raw fp32 values for each tensor. */
+ * a file of raw values for each of its tensors. */
 #pragma once
 
 #include "training/step.h"
