@@ -124,8 +124,7 @@ bool put_model(void *context, const Request *request, Response *response, Error 
 
     response->status = HTTP_CREATED;
     response_header(response, "Location", "/admin/models/%s", name);
-    response_deed(response, "added version %s",
-                  json_string_value(json_object_get(entry, "version")));
+    response_deed(response, "added version %s", text_of(entry, "version"));
     response_json(response, entry);
     return true;
 }

@@ -120,24 +120,6 @@ static bool open_admin(Admin *admin, const ApiSettings *settings, Error *error)
     return true;
 }
 
-static bool load_models(Api *api, Error *error)
-{
-    const ApiSettings *settings = &api->settings;
-    const DataDir *dir = &api->admin.dir;
-    json_auto_t *choice = NULL;
-    if (dir->path && !default_model_recall(dir, settings->model, &choice, error))
-        return false;
-    const char *chosen = json_string_value(json_object_get(choice, "name"));
-    ModelSources sources = {chosen ? chosen : settings->model, dir->models, settings->models_dir};
-    if (model_set_load(&api->models, &sources, &settings->device, settings->largest_batch, error))
-        return true;
-    if (chosen && api->models.count == 0)
-        error_prefix(error,
-                     "%s was made the default; to choose again, remove %s/" DEFAULT_MODEL_FILE,
-                     chosen, dir->path);
-    return false;
-}
-
 bool api_open(Api *api, const ApiSettings *settings, Error *error)
 {
     size_t frame_budget = (size_t)settings->device.threads * FRAME_BUDGET_PER_CORE;
@@ -147,7 +129,7 @@ bool api_open(Api *api, const ApiSettings *settings, Error *error)
         .frames = budget_of(max_size(frame_budget, MIN_FRAME_BUDGET)),
         .description = openapi_document(),
     };
-    return open_admin(&api->admin, settings, error) && load_models(api, error) &&
+    return open_admin(&api->admin, settings, error) && models_load_as_chosen(api, error) &&
            (!api->admin.jobs || jobs_start(api->admin.jobs, job_hooks(api), error));
 }
 

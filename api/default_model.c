@@ -3,32 +3,45 @@
 #include <glib.h>
 #include <string.h>
 
-#include "api/api.h"
 #include "base/file.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "base/memory.h"
 
+/* It has the "name", the "previous" one, and the "option" that --model was at the time. */
 static char *path_of_choice(const DataDir *dir)
 {
-    return xasprintf("%s/" DEFAULT_MODEL_FILE, dir->path);
+    return xasprintf("%s/default-model.json", dir->path);
 }
 
-bool default_model_recall(const DataDir *dir, const char *option, json_t **choice, Error *error)
+static bool load_models(Api *api, const char *chosen, Error *error)
 {
-    *choice = NULL;
-    g_autofree char *path = path_of_choice(dir);
-    if (!file_exists(path))
-        return true;
-    json_auto_t *stored = json_load_file(path, 0, NULL);
-    const char *name = json_string_value(json_object_get(stored, "name"));
+    const ApiSettings *settings = &api->settings;
+    ModelSources sources = {chosen, api->admin.dir.models, settings->models_dir};
+    return model_set_load(&api->models, &sources, &settings->device, settings->largest_batch,
+                          error);
+}
+
+bool models_load_as_chosen(Api *api, Error *error)
+{
+    const char *option = api->settings.model;
+    g_autofree char *path = api->admin.dir.path ? path_of_choice(&api->admin.dir) : NULL;
+    if (!path || !file_exists(path))
+        return load_models(api, option, error);
+
+    json_auto_t *choice = json_load_file(path, 0, NULL);
+    const char *name = text_of(choice, "name");
     if (!name)
         return failure(error, ERROR_INVALID, "%s names no model; remove it to choose again", path);
-    if (!option || g_strcmp0(option, json_string_value(json_object_get(stored, "option"))) == 0) {
-        *choice = json_incref(stored);
-        return true;
+    if (option && g_strcmp0(option, text_of(choice, "option")) != 0) {
+        log_info("--model has changed since %s was made the default, and takes its place", name);
+        return load_models(api, option, error) && remove_tree(path, error);
     }
-    log_info("--model has changed since %s was made the default, and takes its place", name);
-    return remove_tree(path, error);
+    if (load_models(api, name, error))
+        return true;
+    if (api->models.count == 0)
+        error_prefix(error, "%s was made the default; to choose again, remove %s", name, path);
+    return false;
 }
 
 static bool save_choice(const Api *api, const char *name, const char *previous, Error *error)
@@ -45,9 +58,8 @@ bool get_default_model(void *context, const Request *request, Response *response
 {
     (void)request;
     Api *api = context;
-    json_auto_t *choice = NULL;
-    if (!default_model_recall(&api->admin.dir, api->settings.model, &choice, error))
-        return false;
+    g_autofree char *path = path_of_choice(&api->admin.dir);
+    json_auto_t *choice = json_load_file(path, 0, NULL);
     ServedModel *served = model_set_take(&api->models, NULL, error);
     response_json(response, json_pack("{ss ss sO?}", "name", served->model->name, "version",
                                       served->model->version, "previous",
@@ -56,12 +68,20 @@ bool get_default_model(void *context, const Request *request, Response *response
     return true;
 }
 
+static bool check_gives_masks(const Model *model, Error *error)
+{
+    return model->has_masks ||
+           failure(error, ERROR_USAGE, "%s gives only depth, so it cannot be the default",
+                   model->name);
+}
+
 /* Choosing the default again changes nothing, so that a repeated request cannot lose `previous`. */
 static bool choose(Api *api, const char *name, Response *response, Error *error)
 {
     ServedModel *previous = model_set_take(&api->models, NULL, error);
     ServedModel *next = model_set_take(&api->models, name, error);
-    bool ok = next && (next == previous || save_choice(api, name, previous->model->name, error));
+    bool ok = next && check_gives_masks(next->model, error) &&
+              (next == previous || save_choice(api, name, previous->model->name, error));
     if (ok) {
         model_set_choose(&api->models, next);
         response_deed(response, "chose %s %s in place of %s %s", name, next->model->version,
@@ -78,7 +98,7 @@ bool put_default_model(void *context, const Request *request, Response *response
     json_auto_t *body = admin_read_object(request, error);
     if (!body)
         return false;
-    const char *name = json_string_value(json_object_get(body, "name"));
+    const char *name = text_of(body, "name");
     if (!name || json_object_size(body) != 1)
         return failure(error, ERROR_USAGE, "the body must be {\"name\": \"<a model's name>\"}");
 

@@ -444,7 +444,7 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/DefaultModel"}
         "400":
-          description: The body is not an object with just a `name`.
+          description: The body is not an object with just a `name`, or that model gives no masks.
           content: *problem
         "401": {$ref: "#/components/responses/NotAdmin"}
         "403": {$ref: "#/components/responses/NotAdmin"}
@@ -486,6 +486,9 @@ paths:
           content: *problem
         "422":
           description: The command cannot work with these data sets or models.
+          content: *problem
+        "500":
+          description: The process that checks it could not start, or died.
           content: *problem
         "507": {$ref: "#/components/responses/DiskFull"}
     get:
@@ -651,6 +654,9 @@ paths:
           content: *problem
         "422":
           description: The command cannot work with its data sets or models.
+          content: *problem
+        "500":
+          description: The process that checks it could not start, or died.
           content: *problem
         "507": {$ref: "#/components/responses/DiskFull"}
 

@@ -157,7 +157,7 @@ static _Noreturn void exit_with_help(const Parser *parser)
 }
 
 /* For the service, which makes them the fields of a job: see api/job_plan.h. */
-static _Noreturn void exit_with_fields(const Parser *parser)
+static void print_fields(const Parser *parser)
 {
     json_auto_t *fields = json_object();
     for (size_t i = 0; i < parser->count; i++) {
@@ -170,7 +170,7 @@ static _Noreturn void exit_with_fields(const Parser *parser)
                                           option->words != NULL));
         }
     }
-    exit(json_dumpf(fields, stdout, 0) == 0 ? EXIT_DONE : EXIT_FAILED);
+    json_dumpf(fields, stdout, 0);
 }
 
 static bool read_arguments(const Parser *parser, const struct option *table, int argc, char **argv,
@@ -275,8 +275,11 @@ void options_parse(const Command *command, int argc, char **argv, const Option *
     Parser parser = {.command = command};
     add_options(&parser, options);
     add_options(&parser, shared_options);
-    if (child_role() == CHILD_DESCRIBES)
-        exit_with_fields(&parser);
+    if (child_role() == CHILD_DESCRIBES) {
+        print_fields(&parser);
+        free(parser.options);
+        exit(EXIT_DONE);
+    }
 
     Words none = {0};
     operands = operands ? operands : &none;

@@ -37,6 +37,8 @@ static int run(const Command *command, int argc, char **argv)
         {"seed", "N", "each seed gives other frames (default: 0)", .seed = &job.seed},
         {"size", "N", "a frame's width and height (default: 256)", .integer = &job.size,
          .min = RENDER_MIN_SIZE, .max = RENDER_MAX_SIZE},
+        {"scope", "KIND", "white-light (the default) or narrow-band", .choice = &job.scope,
+         .choices = scope_names},
         {0},
     };
     SharedOptions shared;

@@ -27,9 +27,8 @@ enum {
 
 static ChildRole own_role;
 
-static void give_way(void)
+static void be_first_to_be_killed(void)
 {
-    sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0});
     FILE *score = fopen("/proc/self/oom_score_adj", "we");
     if (score) {
         fputs("1000", score);
@@ -46,8 +45,9 @@ void child_settle(void)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != strtol(setting, NULL, 10)) /* it died before that */
         _exit(EXIT_FAILURE);
+    be_first_to_be_killed();
     if (own_role == CHILD_WORKS)
-        give_way();
+        sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0});
     else
         alarm(MAX_ANSWER_SECONDS);
 }

@@ -20,8 +20,8 @@ typedef enum {
 
 /* The child's side */
 
-/* Call it first in main(). A child then dies with its parent; and one that works gets only idle
- * cores, and is the first to be killed when memory runs out. */
+/* Call it first in main(). A child then dies with its parent, is the first to be killed when memory
+ * runs out, and works only on idle cores. */
 void child_settle(void);
 
 ChildRole child_role(void);

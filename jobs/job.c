@@ -65,6 +65,16 @@ void job_end(Job *job, JobState state, const char *reason)
     job->finished = time(NULL);
 }
 
+bool json_lists(const json_t *strings, const char *text)
+{
+    const json_t *each;
+    FOR_EACH (strings, i, each) {
+        if (g_strcmp0(json_string_value(each), text) == 0)
+            return true;
+    }
+    return false;
+}
+
 char *job_to_record(const Job *job)
 {
     json_auto_t *record = json_pack(
@@ -116,7 +126,7 @@ json_t *job_describe(const Job *job)
 {
     bool succeeded = job->state == JOB_SUCCEEDED;
     const json_t *status = job->status, *live = job->state == JOB_RUNNING ? status : NULL;
-    double progress = succeeded ? 1 : json_number_value(json_object_get(status, "progress"));
+    double progress = succeeded ? 1 : number_of(status, "progress");
     // clang-format off
     return json_pack("{ss sO? ss sf sO? sO? sO? sO? sO? sO si so so so so sO sO?}",
         "id", job->id,

@@ -52,6 +52,9 @@ bool job_is_active(const Job *job);
 /* Makes it succeeded, failed or cancelled. The reason may be NULL. */
 void job_end(Job *job, JobState state, const char *reason);
 
+/* Whether an array of strings, such as its needs, holds this one. */
+bool json_lists(const json_t *strings, const char *text);
+
 /* All of it, as it is stored; to be freed. Later releases must read what this one writes. */
 char *job_to_record(const Job *job);
 bool job_from_record(Job *job, const char *record);

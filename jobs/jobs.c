@@ -176,15 +176,6 @@ static bool erase(Jobs *jobs, const Job *job, Error *error)
     return remove_tree(folder, error) && store_delete(jobs->store, job->id, error);
 }
 
-static bool has_need(const Job *job, const char *need)
-{
-    for (size_t i = 0; i < json_array_size(job->needs); i++) {
-        if (g_strcmp0(json_string_value(json_array_get(job->needs, i)), need) == 0)
-            return true;
-    }
-    return false;
-}
-
 /* And these take it. */
 
 bool jobs_submit(Jobs *jobs, const Job *job, Error *error)
@@ -263,7 +254,7 @@ bool jobs_check_unneeded(Jobs *jobs, const char *need, Error *error)
     bool ok = store_list_active(jobs->store, &active, error);
     for (size_t i = 0; ok && i < active.count; i++) {
         const Job *job = true_record(jobs, &active.jobs[i]);
-        if (job_is_active(job) && has_need(job, need)) {
+        if (job_is_active(job) && json_lists(job->needs, need)) {
             ok = failure(error, ERROR_CONFLICT, "job %s is %s, and needs %s", job->id,
                          job_state_names[job->state], need);
         }

@@ -18,6 +18,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "base/memory.h"
 
@@ -56,7 +57,7 @@ static void note_progress(Jobs *jobs, const json_t *report)
     Job *job = &jobs->current;
     json_object_update(job->status, (json_t *)report);
     job->progressed = time(NULL);
-    double progress = json_number_value(json_object_get(report, "progress"));
+    double progress = number_of(report, "progress");
     if (progress > job->furthest) {
         job->furthest = progress;
         job->crashes = job->service_crashes = 0;
@@ -67,12 +68,10 @@ static void note_progress(Jobs *jobs, const json_t *report)
 /* Each attempt may repeat those of the last. */
 static void note_warning(Job *job, const char *warning)
 {
-    size_t count = json_array_size(job->warnings);
-    for (size_t i = 0; i < count; i++) {
-        if (g_strcmp0(json_string_value(json_array_get(job->warnings, i)), warning) == 0)
-            return;
-    }
-    if (count == MAX_WARNINGS) /* the latest may well be about the result */
+    if (json_lists(job->warnings, warning))
+        return;
+    if (json_array_size(job->warnings) ==
+        MAX_WARNINGS) /* the latest may well be about the result */
         json_array_remove(job->warnings, 0);
     json_array_append_new(job->warnings, json_string(warning));
 }

@@ -3,7 +3,6 @@
  * here, and must open those in tests/fixtures. */
 #include "jobs/store.h"
 
-#include <errno.h>
 #include <sqlite3.h>
 #include <stdarg.h>
 #include <string.h>
@@ -32,15 +31,18 @@ struct Store {
     sqlite3 *database;
 };
 
+static ErrorKind kind_of(int code)
+{
+    if (code == SQLITE_FULL || code == SQLITE_IOERR_WRITE) /* a quota shows as the second */
+        return ERROR_NO_SPACE;
+    return code == SQLITE_CORRUPT || code == SQLITE_NOTADB ? ERROR_INVALID : ERROR_SYSTEM;
+}
+
 static bool explain(const Store *store, Error *error)
 {
-    int code = sqlite3_errcode(store->database);
-    if (code == SQLITE_IOERR && (errno = sqlite3_system_errno(store->database)))
-        return failure_errno(error, "the job database");
-    ErrorKind kind = code == SQLITE_FULL                               ? ERROR_NO_SPACE
-                     : code == SQLITE_CORRUPT || code == SQLITE_NOTADB ? ERROR_INVALID
-                                                                       : ERROR_SYSTEM;
-    return failure(error, kind, "the job database: %s", sqlite3_errmsg(store->database));
+    ErrorKind kind = kind_of(sqlite3_extended_errcode(store->database));
+    return failure(error, kind, "the job database%s: %s",
+                   kind == ERROR_NO_SPACE ? " has no room" : "", sqlite3_errmsg(store->database));
 }
 
 static bool execute(const Store *store, const char *script, Error *error)

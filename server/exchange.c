@@ -46,6 +46,7 @@ typedef struct {
     Upload *upload; /* in place of that, if the route asks for one */
     size_t charged; /* to the site's budget of bytes */
     bool whole;     /* the body */
+    bool handled;
     double upload_deadline, queued_at;
 } Exchange;
 
@@ -129,8 +130,11 @@ static struct MHD_Response *create_reply(const Exchange *exchange, size_t *size)
 static enum MHD_Result send_reply(Exchange *exchange)
 {
     const Response *response = &exchange->response;
-    if (response->note && may_log())
+    if (response->note && may_log()) {
         log_info("request %s: %d %s", exchange->id, response->status, response->note);
+        if (is_for_admin(exchange) && !exchange->handled)
+            audit(exchange);
+    }
 
     size_t size;
     struct MHD_Response *reply = create_reply(exchange, &size);
@@ -246,6 +250,7 @@ static void call_handler(Exchange *exchange)
     if (!exchange->route->handle(exchange->site->context, &exchange->request, &exchange->response,
                                  &error))
         response_error(&exchange->response, &error);
+    exchange->handled = true;
     bool only_looked = strcmp(exchange->route->method, "GET") == 0 && !exchange->response.deed;
     if (is_for_admin(exchange) && !only_looked)
         audit(exchange);
@@ -365,8 +370,6 @@ static enum MHD_Result receive_head(Exchange *exchange, const char *method, cons
         if (!exchange->route->receive || begin_upload(exchange))
             return MHD_YES;
     }
-    if (is_for_admin(exchange) && may_log())
-        audit(exchange);
     if (!head_announces_body(exchange->connection))
         return MHD_YES;
     client_linger(exchange->client);

@@ -153,8 +153,10 @@ def test_a_full_disk_refuses_changes_and_serves_on(small_site, service, other_we
     service.expect(201, "PUT", "/models/other", data=other_weights)
     before = service.files()
     limits = resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE)
-    resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE, (1, limits[1]))
+    resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE, (1 << 20, limits[1]))
     detail(service.admin("PUT", "/models/third", data=other_weights), 507)
+    assert audit_log(service)[-1]["status"] == 507
+    resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE, (1, limits[1]))
     detail(service.admin("PUT", "/default-model", json={"name": "other"}), 507)
     assert service.segment(small_site.frame)["model"] == "tiny"
     assert service.files() == before
@@ -163,7 +165,9 @@ def test_a_full_disk_refuses_changes_and_serves_on(small_site, service, other_we
     service.expect(201, "PUT", "/models/third", data=other_weights)
 
 
-def test_the_default_is_switched_rolled_back_and_remembered(small_site, tmp_path, other_weights):
+def test_the_default_is_switched_rolled_back_and_remembered(
+    small_site, polypd, tmp_path, other_weights
+):
     data_dir = tmp_path / "data"
     with small_site.service(data_dir) as service:
         service.expect(201, "PUT", "/models/other", data=other_weights)
@@ -176,6 +180,7 @@ def test_the_default_is_switched_rolled_back_and_remembered(small_site, tmp_path
         assert "operator" in detail(service.admin("DELETE", "/models/tiny"), 409)
         service.kill()
 
+    polypd(*service.command[1:], "--model", "misspelt", code=1, env=service.environment)
     with small_site.service(data_dir) as service:
         assert service.segment(small_site.frame)["model"] == "other"
         previous = service.expect(200, "GET", "/default-model")["previous"]

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -93,6 +94,18 @@ def test_a_job_evaluates_as_the_command_does(small_site, polypd, shared):
     assert shared.expect(200, "GET", report, params={"format": "json"}) == expected
     assert len(shared.expect(200, "GET", report, params={"format": "csv"}).text.splitlines()) == 13
     assert "json" in detail(shared.admin("GET", report, params={"format": "pdf"}), 400)
+
+
+def test_a_job_runs_a_study(shared):
+    fields = training(kind="compare", epochs=1, test_share=0.25, seeds=[1, 2], arch=["polyp-fast"])
+    job = shared.outcome(shared.start(fields))
+    assert [arm["name"] for arm in job["result"]["arms"]] == ["polyp-fast"]
+    report = f"/jobs/{job['id']}/report"
+    assert "polyp-fast" in shared.expect(200, "GET", report).text
+    rows = shared.expect(200, "GET", report, params={"format": "csv"}).text.splitlines()
+    assert {row.split(",")[1] for row in rows[1:]} == {"1", "2"}
+    smuggling = fields | {"arch": "polyp-fast:recipe=../../audit.log"}
+    assert "could be a path" in detail(shared.admin("POST", "/jobs", json=smuggling), 400)
 
 
 @pytest.mark.parametrize(
@@ -211,3 +224,23 @@ def test_a_database_from_a_newer_release_is_refused_and_untouched(small_site, po
     refusal = polypd(*service.command[1:], code=1, env=service.environment).stderr
     assert f"{path}: its format version 2 is from a newer polypd" in refusal
     assert path.read_bytes() == before
+
+
+def test_a_data_directory_of_the_first_format_still_works(small_site, tmp_path):
+    """Its service was killed in mid-job. Its model is left out: weights have other fixtures."""
+    shutil.unpack_archive(FIXTURES / "data-dir-1.tar.xz", tmp_path / "data")
+    shutil.copy(small_site.tiny, tmp_path / "data" / "models" / "tuned.safetensors")
+    with small_site.service(tmp_path / "data") as service:
+        assert service.expect(200, "GET", "/default-model")["name"] == "tuned"
+        assert service.expect(200, "GET", "/datasets/mine")["pairs"] == 6
+        jobs = service.expect(200, "GET", "/jobs")["jobs"]
+        queued, interrupted, cancelled, failed, evaluated, trained = (job["id"] for job in jobs)
+
+        assert service.job(trained)["result"]["name"] == "tuned"
+        assert "epoch 1/1" in service.expect(200, "GET", f"/jobs/{trained}/log").text
+        assert "<html" in service.expect(200, "GET", f"/jobs/{evaluated}/report").text
+        assert "crashed" in service.outcome(failed, "failed")["error"]
+        assert service.outcome(interrupted)["attempts"] == 2
+        assert service.outcome(queued)["result"]["datasets"][0]["images"] == 6
+        service.expect(202, "POST", f"/jobs/{cancelled}/resume")
+        service.outcome(cancelled)

@@ -38,6 +38,16 @@ def test_parts_are_paired_and_in_their_formats(rendered):
                 assert (picture.mode, picture.size) == (mode, (256, 256))
 
 
+def test_a_narrow_band_scope_shows_the_same_scenes_with_less_red(render, tmp_path):
+    render(tmp_path / "white")
+    render(tmp_path / "narrow", "--scope", "narrow-band")
+    pairs = zip(read_frames(tmp_path / "white"), read_frames(tmp_path / "narrow"), strict=True)
+    for (white, *labels), (narrow, *same_labels) in pairs:
+        assert np.array_equal(labels, same_labels)
+        assert narrow[..., 0].sum() / narrow.sum() < white[..., 0].sum() / white.sum() - 0.03
+    assert "--scope" in render(tmp_path / "white", "--scope", "narrow-band", code=1).stderr
+
+
 def test_most_frames_have_a_polyp_and_some_have_none(rendered):
     masks = np.array([mask for _, mask, _ in read_frames(rendered)])
     assert set(np.unique(masks)) == {0, 255}

@@ -88,7 +88,7 @@ static bool inspect_file(Batch *batch, const char *path, Part part)
     if (!note || strcmp(name, path_name(path)) != 0)
         ok = refuse(batch, path, "is not a rendered frame");
     else if (strcmp(note, batch->note) != 0)
-        ok = refuse(batch, path, "was not made with this --seed, --size and renderer");
+        ok = refuse(batch, path, "was not made with this --seed, --size, --scope and renderer");
     else if (index >= (size_t)batch->job->count)
         ok = refuse(batch, path, "is past --count");
     else
@@ -159,7 +159,8 @@ static void make_frame(void *context, size_t task, int thread)
     const RenderJob *job = batch->job;
     size_t index = batch->missing[task];
     Arena arena = {0};
-    RenderedFrame frame = render_frame(batch->textures, job->seed, index, job->size, &arena);
+    RenderedFrame frame =
+        render_frame(batch->textures, job->seed, index, job->size, job->scope, &arena);
     Error error;
     bool ok = true;
     for (Part part = 0; ok && part < PARTS; part++)
@@ -183,8 +184,10 @@ bool render_folder(const RenderJob *job, size_t *rendered, Error *error)
         .present = xcalloc(job->count, sizeof *batch.present),
         .reporting = PTHREAD_MUTEX_INITIALIZER,
     };
-    batch.note = xasprintf("polypd render, version %d, seed %" PRIu64 ", size %d", RENDER_VERSION,
-                           job->seed, job->size);
+    bool usual = job->scope == SCOPE_WHITE_LIGHT;
+    batch.note =
+        xasprintf("polypd render, version %d, seed %" PRIu64 ", size %d%s%s", RENDER_VERSION,
+                  job->seed, job->size, usual ? "" : ", ", usual ? "" : scope_names[job->scope]);
     bool ok = survey(&batch) && make_part_folders(&batch);
     if (ok) {
         batch.textures = textures_create();

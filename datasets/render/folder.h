@@ -17,6 +17,7 @@ typedef struct {
     const char *folder;
     uint64_t seed;
     int count, size, threads;
+    int scope; /* a Scope */
     /* May be NULL. Called by one thread at a time, with the frames that this run has finished and
      * the number that it has to make. */
     void (*on_progress)(void *context, size_t done, size_t total);

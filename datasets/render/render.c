@@ -6,6 +6,15 @@
 #include "datasets/render/screen.h"
 #include "datasets/render/sensor.h"
 
+const char *const scope_names[] = {"white-light", "narrow-band", NULL};
+
+/* Such a scope has no red light. It shows its green band as red, and its blue one as the rest. */
+static void keep_narrow_bands(Vector *light, size_t pixels)
+{
+    for (size_t i = 0; i < pixels; i++)
+        light[i] = (Vector){light[i][1], 1.5f * light[i][2], 1.4f * light[i][2]};
+}
+
 static uint16_t depth_code(float millimetres)
 {
     float code = millimetres * (UINT16_MAX / (float)RENDER_FULL_SCALE_MM) + 0.5f;
@@ -30,7 +39,7 @@ static void label(RenderedFrame *frame, const Scene *scene, const Screen *screen
 }
 
 RenderedFrame render_frame(const Textures *textures, uint64_t seed, uint64_t index, int size,
-                           Arena *arena)
+                           Scope scope, Arena *arena)
 {
     size_t pixels = (size_t)size * size;
     RenderedFrame frame = {
@@ -44,6 +53,8 @@ RenderedFrame render_frame(const Textures *textures, uint64_t seed, uint64_t ind
     Scene scene;
     scene_compose(&scene, textures, size, &random, arena);
     Vector *light = lighting_shade(&scene, &random, arena);
+    if (scope == SCOPE_NARROW_BAND)
+        keep_narrow_bands(light, pixels);
     sensor_develop(light, size, frame.rgb, &random, arena);
     screen_draw_text(&screen, size, frame.rgb, &random);
     label(&frame, &scene, &screen);

@@ -19,6 +19,14 @@ enum {
     RENDER_FULL_SCALE_MM = 200, /* the depth that 65535 stands for */
 };
 
+typedef enum {
+    SCOPE_WHITE_LIGHT,
+    SCOPE_NARROW_BAND,
+} Scope;
+
+/* Indexed by Scope, and ending in NULL. */
+extern const char *const scope_names[];
+
 /* Square, row by row. */
 typedef struct {
     int size;
@@ -29,4 +37,4 @@ typedef struct {
 
 /* The frame lives in the arena. Threads may share the textures. */
 RenderedFrame render_frame(const Textures *textures, uint64_t seed, uint64_t index, int size,
-                           Arena *arena);
+                           Scope scope, Arena *arena);

@@ -56,7 +56,7 @@ static RenderedFrame render(const Request *request, int index, Arena *arena)
     static Textures *textures;
     if (!textures)
         textures = textures_create();
-    return render_frame(textures, SEED, index, request->size, arena);
+    return render_frame(textures, SEED, index, request->size, SCOPE_WHITE_LIGHT, arena);
 }
 
 static void copy_image(RenderedFrame frame, uint8_t *images, int place)
