@@ -128,23 +128,26 @@ static Sight *renew(SightCache *cache, const SightKey *key)
 
 Sight *sight_cache_find(SightCache *cache, const SightKey *key)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&cache->lock);
+    g_mutex_lock(&cache->lock);
     Sight *sight = renew(cache, key);
-    return sight ? g_atomic_rc_box_acquire(sight) : NULL;
+    if (sight)
+        g_atomic_rc_box_acquire(sight);
+    g_mutex_unlock(&cache->lock);
+    return sight;
 }
 
 void sight_cache_add(SightCache *cache, const SightKey *key, Sight *sight)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&cache->lock);
     size_t bytes = answer_bytes(&sight->answer);
-    if (bytes > cache->max_bytes || renew(cache, key))
-        return;
-    while (cache->count == MAX_SIGHTS || cache->bytes + bytes > cache->max_bytes)
-        drop_first(cache);
-    put_last(cache, key, g_atomic_rc_box_acquire(sight));
-
+    g_mutex_lock(&cache->lock);
+    if (bytes <= cache->max_bytes && !renew(cache, key)) {
+        while (cache->count == MAX_SIGHTS || cache->bytes + bytes > cache->max_bytes)
+            drop_first(cache);
+        put_last(cache, key, g_atomic_rc_box_acquire(sight));
+    }
     /* Started here, it takes over the blocked signals of a thread that serves. */
     if (!cache->sweeper)
         cache->sweeper = g_thread_new("sweeper", sweep, cache);
     g_cond_signal(&cache->changed);
+    g_mutex_unlock(&cache->lock);
 }
