@@ -62,8 +62,10 @@ static const char *frames_of_dataset(const char *folder, Arena *arena)
 
 void frames_find(FileList *list, const char *folder, Arena *arena, Problems *problems)
 {
-    const char *frames = frames_of_dataset(folder, arena);
+    Arena listing = {0};
+    const char *frames = frames_of_dataset(folder, &listing);
     files_find_except(list, frames ? frames : folder, holds_labels_of_frames, arena, problems);
+    arena_free(&listing);
 }
 
 /* NULL if the folder has a second subfolder, a picture or an export. */
@@ -82,8 +84,11 @@ static const char *only_subfolder(const char *folder, Arena *arena)
 const char *folder_unwrap(const char *folder, Arena *arena)
 {
     const char *inner = only_subfolder(folder, arena);
-    return inner && !folder_holds(inner, PART_MASKS) && !folder_holds(inner, PART_DEPTH) &&
-                   (!folder_holds(inner, PART_IMAGES) || frames_of_dataset(inner, arena))
-               ? folder_unwrap(inner, arena)
-               : folder;
+    if (!inner)
+        return folder;
+    bool is_part = false;
+    for (Part part = 0; part < PART_COUNT; part++)
+        is_part |= folder_holds(inner, part);
+    /* A whole data set may be called "frames" or "segmentation" too. */
+    return is_part && !frames_of_dataset(inner, arena) ? folder : folder_unwrap(inner, arena);
 }

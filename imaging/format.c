@@ -8,10 +8,6 @@
 
 #define READABLE "JPEG, PNG, TIFF, WebP or BMP"
 
-enum {
-    MAX_SIDE = 65535 /* JPEG's own limit; it bounds whatever is kept for each row or column */
-};
-
 static const struct {
     const char *name;
     const Codec *codec;

@@ -9,7 +9,8 @@
 #include "imaging/geometry.h"
 
 enum {
-    DEFAULT_MAX_PIXELS = 64 * 1000 * 1000
+    DEFAULT_MAX_PIXELS = 64 * 1000 * 1000,
+    MAX_SIDE = 65535, /* JPEG's own limit; it bounds whatever is kept for each row or column */
 };
 
 typedef enum {

@@ -7,7 +7,6 @@
 
 enum {
     MAX_RUNS = 1 << 26, /* 768 MiB, or a large polyp in each of 200,000 frames */
-    MAX_DRAWN_SIDE = 65535,
 };
 
 static const char *keep(Export *export, const char *text)
@@ -24,7 +23,7 @@ Drawing *export_add_drawing(Export *export, const char *picture, const char *sub
 
 static bool is_side(double side)
 {
-    return side >= 1 && side <= MAX_DRAWN_SIDE && side == floor(side);
+    return side >= 1 && side <= MAX_SIDE && side == floor(side);
 }
 
 bool drawing_set_size(Drawing *drawing, double width, double height, Error *error)
