@@ -28,7 +28,7 @@ typedef struct {
 
 static Edges edges_of_row(const Mask *mask, const size_t *rows, int y)
 {
-    if (y < 0 || y >= mask->size.height)
+    if (y < 0 || y >= mask->size.height || mask->count == 0)
         return (Edges){mask->runs};
     return (Edges){mask->runs, 2 * rows[y], 2 * rows[y + 1]};
 }

@@ -23,7 +23,7 @@ static void skip_space(Cursor *cursor)
         cursor->at++;
 }
 
-static bool skip_symbol(Cursor *cursor, char symbol)
+static bool skip_symbol(Cursor *cursor, uint8_t symbol)
 {
     skip_space(cursor);
     bool found = cursor->at < cursor->end && *cursor->at == symbol;
