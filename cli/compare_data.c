@@ -56,7 +56,7 @@ static void move_to_test(Study *study, const bool *set_aside, size_t frames)
             }
             if (study->data.count > 1)
                 sample.name = arena_adopt(&test->arena, xasprintf("%s/%s", set->name, sample.name));
-            sample.depth = NULL;
+            test->has_depth = sample.depth;
             test->samples[test->count++] = sample;
         }
         set->count = kept;

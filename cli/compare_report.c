@@ -6,6 +6,7 @@
 #include "cli/compare.h"
 #include "cli/csv.h"
 #include "cli/evaluate_report.h"
+#include "cli/result_file.h"
 #include "training/study/run_record.h"
 
 typedef enum {
@@ -34,7 +35,7 @@ bool study_check_outputs(const char *out, bool overwrite, Error *error)
 {
     for (Output output = 0; output < OUTPUT_COUNT; output++) {
         g_autofree char *path = xasprintf("%s/%s", out, outputs[output].name);
-        if (!csv_check_target(path, outputs[output].signature, overwrite, error))
+        if (!result_file_check(path, outputs[output].signature, overwrite, error))
             return false;
     }
     return true;
@@ -172,7 +173,7 @@ static bool write_outputs(const Study *study, const Evidence *evidence, Evaluati
     bool ok = report_write(&contents[OUTPUT_PAGE], evidence, findings, worst, error);
     for (Output output = 0; output < OUTPUT_COUNT; output++) {
         g_autofree char *path = xasprintf("%s/%s", study->out, outputs[output].name);
-        ok = ok && csv_save(path, &contents[output], error);
+        ok = ok && result_file_save(path, &contents[output], error);
         buffer_free(&contents[output]);
     }
     return ok;

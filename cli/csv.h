@@ -7,10 +7,3 @@
 void csv_text(Buffer *csv, const char *text); /* NULL is empty */
 void csv_number(Buffer *csv, double number);  /* so is NaN */
 void csv_end_row(Buffer *csv);
-
-/* Call it before the work. An existing file must start with the line `header`, and so be one that
- * the same command wrote, unless the user asked to overwrite it. A picture's name is always
- * refused. */
-bool csv_check_target(const char *path, const char *header, bool overwrite, Error *error);
-
-bool csv_save(const char *path, const Buffer *csv, Error *error);

@@ -9,10 +9,10 @@
 #include <yaml.h>
 
 #include "base/cores.h"
+#include "base/json.h"
 #include "base/memory.h"
 #include "base/version.h"
 #include "cli/commands.h"
-#include "cli/json.h"
 #include "cli/self_check.h"
 #include "inference/cpu/cpu.h"
 #include "inference/cuda/loader.h"

@@ -7,10 +7,10 @@
 
 #include "base/log.h"
 #include "cli/commands.h"
-#include "cli/csv.h"
 #include "cli/dataset_options.h"
 #include "cli/evaluate_report.h"
 #include "cli/progress.h"
+#include "cli/result_file.h"
 #include "cli/segment_options.h"
 #include "models/catalog.h"
 
@@ -117,14 +117,14 @@ static bool check_scorable(const Results *results, const Segmenter *segmenter, E
 static bool save_rows(const Results *results, const char *path, Buffer *csv, Error *error)
 {
     per_image_rows(results, csv);
-    return csv_save(path, csv, error);
+    return result_file_save(path, csv, error);
 }
 
 static bool save_page(const Results *results, const Arguments *arguments, Error *error)
 {
     Buffer page = {0};
     bool ok = results_page(results, arguments->worst, &page, error) &&
-              csv_save(arguments->report, &page, error);
+              result_file_save(arguments->report, &page, error);
     buffer_free(&page);
     return ok;
 }
@@ -193,8 +193,8 @@ static bool check_arguments(const Arguments *arguments, const char *header, Fore
         return failure(error, ERROR_USAGE, "--worst puts frames in a report: give --report too");
     if (rows && report && strcmp(rows, report) == 0)
         return failure(error, ERROR_USAGE, "--per-image and --report name one file");
-    return (!rows || csv_check_target(rows, header, arguments->overwrite, error)) &&
-           (!report || csv_check_target(report, REPORT_SIGNATURE, arguments->overwrite, error));
+    return (!rows || result_file_check(rows, header, arguments->overwrite, error)) &&
+           (!report || result_file_check(report, REPORT_SIGNATURE, arguments->overwrite, error));
 }
 
 static int evaluate(const Arguments *arguments, Results *results, Buffer *csv)

@@ -2,10 +2,10 @@
 #include <strings.h>
 
 #include "base/file.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "cli/commands.h"
-#include "cli/json.h"
 #include "inference/onnx/onnx.h"
 #include "models/catalog.h"
 

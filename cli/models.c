@@ -1,8 +1,8 @@
 #include <stdio.h>
 
+#include "base/json.h"
 #include "base/log.h"
 #include "cli/commands.h"
-#include "cli/json.h"
 #include "models/catalog.h"
 #include "models/weight_file.h"
 

@@ -4,10 +4,11 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/csv.h"
-#include "cli/json.h"
+#include "cli/result_file.h"
 #include "cli/segment_batch.h"
 #include "cli/segment_options.h"
 #include "models/catalog.h"
@@ -70,7 +71,7 @@ static bool save_scores(const char *path, const FileList *frames, const Outcome 
     buffer_printf(&csv, "%s", SCORES_HEADER);
     for (size_t i = 0; i < frames->count; i++)
         add_scores_row(&csv, &frames->files[i], &outcomes[i]);
-    bool ok = csv_save(path, &csv, error);
+    bool ok = result_file_save(path, &csv, error);
     buffer_free(&csv);
     return ok;
 }
@@ -172,7 +173,7 @@ static int segment_list(const Worklist *list, const Order *order, SegmentOptions
 static int segment(const Order *order, SegmentOptions options, const SharedOptions *shared)
 {
     Error error;
-    if (order->scores && !csv_check_target(order->scores, SCORES_HEADER, order->overwrite, &error))
+    if (order->scores && !result_file_check(order->scores, SCORES_HEADER, order->overwrite, &error))
         return report_error(&error);
 
     Worklist list;

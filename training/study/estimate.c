@@ -1,5 +1,7 @@
 #include "training/study/estimate.h"
 
+#include <assert.h>
+
 #include "base/json.h"
 
 static const struct {
@@ -80,6 +82,7 @@ static size_t size_class_of(const Scores *pixels)
 
 static ScoreTable dice_of_size(ScoreGrid grid, size_t size_class)
 {
+    assert(grid.seeds > 0);
     double *values = NULL;
     size_t count = 0;
     for (size_t seed = 0; seed < grid.seeds; seed++) {
