@@ -9,7 +9,7 @@ enum {
 
     /* In bits. Beyond it come unrelated frames that only share an endoscope's borders and panels.
      */
-    NEAR_DISTANCE = 4,
+    NEAR_DISTANCE = 3,
 };
 
 typedef struct {
