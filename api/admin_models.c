@@ -94,7 +94,8 @@ bool get_admin_models(void *api, const Request *request, Response *response, Err
 bool get_model_file(void *api, const Request *request, Response *response, Error *error)
 {
     ServedModel *served = model_set_take(&((Api *)api)->models, request->subject, error);
-    bool ok = served && response_file(response, served->path, "application/octet-stream", error);
+    bool ok = served && served_model_check_file(served, error) &&
+              response_file(response, served->path, "application/octet-stream", error);
     if (ok) {
         response_header(response, "Polypd-Model-Version", "%s", served->model->version);
         response_deed(response, "sent version %s", served->model->version);
@@ -144,7 +145,7 @@ static bool retire(Api *api, ServedModel *served, Error *error)
     if (is_default(api, served))
         return failure(error, ERROR_CONFLICT, "'%s' is the default model: choose another first",
                        name);
-    if (strcmp(served->path, path) != 0) {
+    if (g_strcmp0(served->path, path) != 0) {
         return failure(error, ERROR_CONFLICT,
                        "'%s' is shipped or comes from the operator, and cannot be deleted here",
                        name);

@@ -30,19 +30,12 @@ static const Field *find_field(const Reader *reader, Bytes name, Error *error)
             return field;
     }
     Buffer known = {0};
-    for (const Field *field = reader->fields; field->name; field++) {
-        if (field->kind != FIELD_REFUSED)
-            buffer_printf(&known, "%s%s", known.size ? ", " : "", field->name);
-    }
+    for (const Field *field = reader->fields; field->name; field++)
+        buffer_printf(&known, "%s%s", known.size ? ", " : "", field->name);
     error_set(error, ERROR_USAGE, "unknown option '%.*s'; the known names are %s",
               (int)min_size(name.size, MAX_QUOTED_NAME), name.data, (char *)known.data);
     buffer_free(&known);
     return NULL;
-}
-
-static bool refuse(const Field *field, Error *error)
-{
-    return failure(error, ERROR_USAGE, "%s: %s", field->name, field->refusal);
 }
 
 static bool set_text(const Reader *reader, const Field *field, Bytes text, Error *error)
@@ -50,8 +43,6 @@ static bool set_text(const Reader *reader, const Field *field, Bytes text, Error
     text = bytes_trim(text);
     if (text.size == 0)
         return true;
-    if (field->kind == FIELD_REFUSED)
-        return refuse(field, error);
     if (field->kind == FIELD_FILE)
         return failure(error, ERROR_USAGE, "%s belongs in the body, not the query", field->name);
 
@@ -182,8 +173,6 @@ static bool read_member(const Reader *reader, const Member *member, Error *error
     const Field *field = find_field(reader, bytes_of(member->name), error);
     if (!field || json_is_null(member->value))
         return field;
-    if (field->kind == FIELD_REFUSED)
-        return refuse(field, error);
     if (json_is_string(member->value)) {
         return field->kind == FIELD_FILE ? set_encoded_file(reader, field, member->text, error)
                                          : set_text(reader, field, member->text, error);

@@ -13,14 +13,12 @@ typedef enum {
     FIELD_NUMBER, /* a number or a string */
     FIELD_LIST,   /* either of those, or an array of them; repeats add up */
     FIELD_NESTED, /* the same, but arrays may nest, and keep their brackets */
-    FIELD_REFUSED,
 } FieldKind;
 
 /* A table ends in {0}. */
 typedef struct {
     const char *name;
     FieldKind kind;
-    const char *refusal; /* why, for FIELD_REFUSED */
 } Field;
 
 /* Sets values[i] for fields[i]; its data stays NULL if the caller left the field out or blank. Any

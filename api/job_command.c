@@ -22,7 +22,7 @@ static char *locate_dataset(const Api *api, const char *name, Error *error)
 static char *locate_model(Api *api, const char *name, Error *error)
 {
     ServedModel *served = model_set_take(&api->models, name, error);
-    char *path = served ? xstrdup(served->path) : NULL;
+    char *path = served && served_model_check_file(served, error) ? xstrdup(served->path) : NULL;
     served_model_release(served);
     return path;
 }

@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "models/catalog.h"
+#include "models/options.h"
 #include "models/weight_file.h"
 
 /* One model */
@@ -18,15 +19,25 @@ static const char *precision_of(const ServedModel *served)
     return precision_names[model_precision(served->model, segmenter_device(served->segmenter))];
 }
 
+static ServedModel *hold(Model *model, char *path)
+{
+    ServedModel *served = xmalloc(sizeof *served);
+    *served = (ServedModel){model, .path = path, .holders = 1};
+    return served;
+}
+
 static ServedModel *load(const char *path, Error *error)
 {
     Model *model = weight_file_load(path, error);
-    if (!model)
-        return NULL;
     g_autofree char *absolute = g_canonicalize_filename(path, NULL);
-    ServedModel *served = xmalloc(sizeof *served);
-    *served = (ServedModel){model, .path = xstrdup(absolute), .holders = 1};
-    return served;
+    return model ? hold(model, xstrdup(absolute)) : NULL;
+}
+
+bool served_model_check_file(const ServedModel *served, Error *error)
+{
+    return served->path ||
+           failure(error, ERROR_CONFLICT, "'%s' is an ensemble, and has no weight file",
+                   served->model->name);
 }
 
 static bool warm_up(const ModelSet *set, ServedModel *served, Error *error)
@@ -72,12 +83,16 @@ void served_model_release(ServedModel *served)
 json_t *served_model_describe(const ServedModel *served)
 {
     const Model *model = served->model;
-    return json_pack("{ss ss ss sI si sb sb sb ss ss}", "name", model->name, "version",
-                     model->version, "arch", model->architecture->name, "parameters",
-                     (json_int_t)model_parameters(model), "input_size", model->input_size, "masks",
-                     model->has_masks, "depth", model->has_depth, "prompts", model->has_prompts,
-                     "device", device_name(segmenter_device(served->segmenter)), "precision",
-                     precision_of(served));
+    json_t *row = json_pack(
+        "{ss ss ss sI si sb sb sb ss ss}", "name", model->name, "version", model->version, "arch",
+        model->architecture->name, "parameters", (json_int_t)model_parameters(model), "input_size",
+        model->input_size, "masks", model->has_masks, "depth", model->has_depth, "prompts",
+        model->has_prompts, "device", device_name(segmenter_device(served->segmenter)), "precision",
+        precision_of(served));
+    json_t *prior = model_describe_prior(model);
+    if (prior)
+        json_object_set_new(row, "prior", prior);
+    return row;
 }
 
 /* Loading the set, before any other thread knows of it */
@@ -101,6 +116,12 @@ static bool add_file(ModelSet *set, const char *path, Error *error)
 
 static bool add_chosen(ModelSet *set, const ModelSources *sources, Error *error)
 {
+    if (catalog_names_ensemble(sources->chosen, sources->models_dir)) {
+        Model *ensemble = catalog_open_to_run(sources->chosen, sources->models_dir, error);
+        if (ensemble)
+            model_set_add(set, hold(ensemble, NULL));
+        return ensemble;
+    }
     if (sources->chosen && sources->stored && !strchr(sources->chosen, '/')) {
         g_autofree char *stored = catalog_path_in(sources->stored, sources->chosen);
         if (g_file_test(stored, G_FILE_TEST_EXISTS))

@@ -47,6 +47,9 @@ bool model_set_check(ModelSet *set, Error *error);
 
 /* NULL means the default. The error lists the known names. The caller releases the model. */
 ServedModel *model_set_take(ModelSet *set, const char *name, Error *error);
+/* Fails for an ensemble, whose path is NULL. */
+bool served_model_check_file(const ServedModel *served, Error *error);
+
 void served_model_release(ServedModel *served);
 
 /* Loads the file and warms it up as the model `name`, which is not yet served. The caller releases

@@ -23,7 +23,7 @@ paths:
       description: >-
         The body is an image file, a multipart form or a JSON object; its bytes decide which,
         whatever the content type. Options go in the query, the form or the JSON. An unknown option,
-        or two values for one, is a 400. So is a `depth` part, which no model takes. With `points`
+        or two values for one, is a 400. So is a `depth` part, but for a `-gpm` model. With `points`
         or a `box`, the reply holds only the polyp that is meant. Every map and coordinate is at the frame's own size, after its EXIF orientation.
       parameters:
         - {name: model, in: query, schema: {$ref: "#/components/schemas/ModelName"}}
@@ -59,6 +59,10 @@ paths:
                   description: A mask of the frame's size, to score against.
                   type: string
                   format: binary
+                depth:
+                  description: For a `-gpm` model, a grey map of the frame's size; larger is farther.
+                  type: string
+                  format: binary
               unevaluatedProperties: false
           application/json:
             schema:
@@ -71,6 +75,9 @@ paths:
                   type: string
                 ground_truth:
                   description: A mask's file, in base64 or as a data URL.
+                  type: string
+                depth:
+                  description: A depth map's file, likewise.
                   type: string
               unevaluatedProperties: false
           application/octet-stream:
@@ -358,6 +365,9 @@ paths:
         "401": {$ref: "#/components/responses/NotAdmin"}
         "403": {$ref: "#/components/responses/NotAdmin"}
         "404": {$ref: "#/components/responses/NotFound"}
+        "409":
+          description: It is an ensemble, which has no file.
+          content: *problem
     put:
       operationId: uploadModel
       summary: Check a weight file, warm it up, store it and serve it
@@ -915,6 +925,14 @@ components:
         depth:
           description: Whether it gives a depth map.
           type: boolean
+        prior:
+          description: Where a `-gpm` model's depth comes from. `supplied` needs `depth` in each request.
+          type: object
+          required: [from]
+          properties:
+            from: {enum: [depth-model, supplied, another-frame]}
+            arch: {type: string}
+            version: {type: string}
         prompts:
           description: Whether it takes `points` and `box`.
           type: boolean

@@ -8,14 +8,16 @@
 static bool measure(const SegmentRequest *request, size_t *memory, Error *error)
 {
     const SegmentOptions *options = &request->options;
-    ImageInfo frame, truth;
+    ImageInfo frame, truth, depth;
     if (!image_probe(request->image, options->max_pixels, &frame, error))
         return false;
     if (options->ground_truth.data &&
         !(image_probe(options->ground_truth, options->max_pixels, &truth, error) &&
           mask_check_size(truth.size, frame.size, error)))
         return failure_within(error, "ground truth");
-    *memory = segment_memory_bound(&frame, &truth, options);
+    if (options->depth.data && !image_probe(options->depth, options->max_pixels, &depth, error))
+        return failure_within(error, "depth");
+    *memory = segment_memory_bound(&frame, &truth, &depth, options);
     return true;
 }
 

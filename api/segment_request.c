@@ -33,8 +33,7 @@ static const Field fields[FIELD_COUNT + 1] = {
     [CROP] = {"crop", FIELD_WORD},
     [INCLUDE] = {"include", FIELD_LIST},
     [OUTPUT] = {"output", FIELD_WORD},
-    [DEPTH] = {"depth", FIELD_REFUSED,
-               "this model takes no depth map; to get its own, ask for include=depth"},
+    [DEPTH] = {"depth", FIELD_FILE},
     [POINTS] = {"points", FIELD_NESTED},
     [BOX] = {"box", FIELD_NESTED},
 };
@@ -152,6 +151,7 @@ bool segment_request_read(const Request *http, SegmentRequest *request, Error *e
             "there is no image: send it as the body, or as 'image' in a form or in JSON");
     }
     request->image = values[IMAGE];
+    request->options.depth = values[DEPTH];
     request->model = (const char *)values[MODEL].data;
     return read_outline(values, &request->options, error) && read_outputs(values, request, error) &&
            read_ground_truth(values, &request->options, error) &&

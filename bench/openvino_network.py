@@ -13,13 +13,18 @@ import openvino as ov
 
 def load(path: str, takes_bytes: bool) -> ov.Model:
     model = ov.Core().read_model(path)
-    model.reshape([1, *(side.get_length() for side in list(model.input().partial_shape)[1:])])
+    model.reshape(
+        {
+            port: [1, *(side.get_length() for side in list(port.partial_shape)[1:])]
+            for port in model.inputs
+        }
+    )
     if not takes_bytes:
         return model
     steps = ov.preprocess.PrePostProcessor(model)
-    steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
-    steps.input().model().set_layout(ov.Layout("NCHW"))
-    steps.input().preprocess().convert_element_type(ov.Type.f32).scale(255.0)
+    steps.input("image").tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
+    steps.input("image").model().set_layout(ov.Layout("NCHW"))
+    steps.input("image").preprocess().convert_element_type(ov.Type.f32).scale(255.0)
     return steps.build()
 
 
@@ -40,8 +45,10 @@ def time_network(path: str, precision: str, threads: int, seconds: float, as_byt
         "INFERENCE_NUM_THREADS": threads,
     }
     request = ov.Core().compile_model(load(path, as_bytes), "CPU", settings).create_infer_request()
-    image = request.get_input_tensor().data
-    image[:] = np.random.default_rng(0).random(image.shape) * (255 if as_bytes else 1)
+    for tensor in request.input_tensors:
+        tensor.data[:] = np.random.default_rng(0).random(tensor.data.shape) * (
+            255 if as_bytes else 1
+        )
     median_ms(request, seconds / 10)
     return median_ms(request, seconds)
 

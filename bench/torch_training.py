@@ -8,19 +8,27 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import torch
+from safetensors import safe_open
 from torch import Tensor
 
-from bench import twin
+from bench import twin, unet_twin
+
+
+def is_unet(model: Path) -> bool:
+    with safe_open(model, "pt") as file:
+        return file.metadata()["architecture"] in unet_twin.ARCHITECTURES
 
 
 def draw_batch(model: Path, count: int, size: int) -> twin.Batch:
-    depth_size = twin.depth_size(model, size)
+    mask_size = size if is_unet(model) else size // 2
+    depth_size = size // 4 if is_unet(model) else twin.depth_size(model, size)
     torch.manual_seed(0)
     return twin.Batch(
         images=torch.randint(256, (count, size, size, 3), dtype=torch.uint8).permute(0, 3, 1, 2),
-        masks=(torch.rand(count, 1, size // 2, size // 2) < 0.2).float(),
+        masks=(torch.rand(count, 1, mask_size, mask_size) < 0.2).float(),
         depths=1 + 9 * torch.rand(count, 1, depth_size, depth_size),
     )
 
@@ -28,7 +36,8 @@ def draw_batch(model: Path, count: int, size: int) -> twin.Batch:
 def make_step(model: Path, batch: twin.Batch, bf16: bool, compiled: bool) -> Callable[[], Tensor]:
     """Forward, backward, clipping, AdamW and a moving average of the weights. Gives the loss."""
     device = batch.images.device
-    network = twin.load(model).to(device)
+    family: Any = unet_twin if is_unet(model) else twin
+    network = family.load(model).to(device)
     parameters = list(network.parameters())
     kernels = [parameter for parameter in parameters if parameter.dim() == 4]
     offsets = [parameter for parameter in parameters if parameter.dim() != 4]
@@ -41,7 +50,7 @@ def make_step(model: Path, batch: twin.Batch, bf16: bool, compiled: bool) -> Cal
 
     state = [tensor for tensor in network.state_dict().values() if tensor.is_floating_point()]
     averages = [tensor.clone() for tensor in state]
-    loss = torch.compile(twin.loss) if compiled else twin.loss
+    loss = torch.compile(family.loss) if compiled else family.loss
 
     def step() -> Tensor:
         optimizer.zero_grad()

@@ -106,7 +106,8 @@ static int run(const Command *command, int argc, char **argv)
     Error error;
     if (!options_open_device(&shared, &device, &error))
         return report_error(&error);
-    Model *model = catalog_open(shared.model, NULL, &error);
+    Model *model =
+        (benchmark.train ? catalog_open : catalog_open_to_run)(shared.model, NULL, &error);
     if (!model)
         return report_error(&error);
     Timing timing = benchmark.train

@@ -97,6 +97,9 @@ bool arm_request(const Study *study, const Arm *arm, TrainingRequest *request, E
     const char *changes = arm->recipe_changes;
     request->device = study->device;
     request_set_data(request, &study->data);
+    for (size_t i = 0; i < study->test_count; i++)
+        request->later_frames_without_depth +=
+            dataset_count_without_depth(&study->tests[i].dataset);
     return request_prepare(request, arm->arch, &arm->options, error) &&
            (!changes || recipe_parse((Bytes){(const uint8_t *)changes, strlen(changes)},
                                      &request->recipe, error));

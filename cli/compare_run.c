@@ -107,6 +107,7 @@ static bool score_frames(const Study *study, const Model *model, const Sample *s
     Device device = exact_device(study);
     EvaluationOptions options = {.segmenter = segmenter_for_list(model, &device, count, error),
                                  .segment = SEGMENT_DEFAULTS,
+                                 .masks_only = true,
                                  .keep_masks = keep_masks};
     options.segment.foreground = study->foreground;
     bool ok =

@@ -13,7 +13,7 @@ enum {
 };
 
 typedef struct {
-    const char *out, *foreground;
+    const char *out, *depth_model, *foreground;
     int storage;
     Words model, data;
     DatasetOptions reading;
@@ -53,11 +53,32 @@ static bool measure(const Arguments *arguments, Model *model, Error *error)
     return ok;
 }
 
+static bool pair(Model *model, const char *name, Error *error)
+{
+    if (!model->architecture->takes_prior || model->options.prior != PRIOR_OWN)
+        return failure(error, ERROR_USAGE, "%s takes no depth model", model->name);
+    Model *depth_model = catalog_open(name, NULL, error);
+    bool ok = depth_model && model_check_as_depth_model(depth_model, error);
+    if (ok) {
+        model_set_depth_model(model, depth_model);
+        model->bf16_dice_cost = model->int8_dice_cost = NAN;
+        json_auto_t *provenance = json_loads(model->provenance, 0, NULL);
+        json_object_set_new(provenance, "paired_with",
+                            json_loads(depth_model->provenance, 0, NULL));
+        free(model->provenance);
+        model->provenance = json_dumps(provenance, JSON_COMPACT);
+    }
+    model_free(depth_model);
+    return ok;
+}
+
 static bool convert(const Arguments *arguments, Model *model, Error *error)
 {
     if (file_exists(arguments->out))
         return failure(error, ERROR_CONFLICT, "%s exists; remove it, or choose another --out",
                        arguments->out);
+    if (arguments->depth_model && !pair(model, arguments->depth_model, error))
+        return false;
     if (arguments->storage != SAME_STORAGE)
         model_set_storage(model, arguments->storage);
     return make_parent_directories(arguments->out, error) &&
@@ -94,6 +115,8 @@ static int run(const Command *command, int argc, char **argv)
         {"out", "FILE", "the weight file to create", .text = &arguments.out, .required = true},
         {"storage", "fp32|int8", "of the large tensors (default: as they are)",
          .choice = &arguments.storage, .choices = storage_names},
+        {"depth-model", "MODEL", "for a -gpm model: what is to estimate its prior from now on",
+         .text = &arguments.depth_model},
         {"data", "DATASET...", "frames with masks, to measure what bf16 and int8 cost",
          .words = &arguments.data},
         {"foreground", "VALUE|COLOUR", "which pixels of the masks are polyp",

@@ -106,6 +106,11 @@ static bool check_scorable(const Results *results, const Segmenter *segmenter, E
             return failure(error, ERROR_INVALID, "%s has only depth maps, and %s gives no depth",
                            dataset->name, results->model->name);
         }
+        if (!dataset->has_depth && segmenter_needs_depth(segmenter)) {
+            return failure(error, ERROR_INVALID,
+                           "%s has no depth maps, and %s needs them as its prior", dataset->name,
+                           results->model->name);
+        }
         if (!dataset->has_depth && !segmenter_has_masks(segmenter)) {
             return failure(error, ERROR_INVALID, "%s has no depth maps, and %s gives depth alone",
                            dataset->name, results->model->name);
@@ -161,7 +166,7 @@ static int score_model(const Arguments *arguments, EvaluationOptions options, Re
     Device device;
     if (!options_open_device(&arguments->shared, &device, &error))
         return report_error(&error);
-    Model *model = catalog_open(arguments->shared.model, NULL, &error);
+    Model *model = catalog_open_to_run(arguments->shared.model, NULL, &error);
     if (!model)
         return report_error(&error);
 

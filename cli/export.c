@@ -65,7 +65,7 @@ static int run(const Command *command, int argc, char **argv)
     free(operands.items);
 
     Error error;
-    Model *model = check_destination(out, &error) ? catalog_open(name, NULL, &error) : NULL;
+    Model *model = check_destination(out, &error) ? catalog_open_to_run(name, NULL, &error) : NULL;
     if (!model)
         return report_error(&error);
     bool ok = check_size(model, &error) && write_onnx(model, out, &error);

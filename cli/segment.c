@@ -154,14 +154,15 @@ static int segment_list(const Worklist *list, const Order *order, SegmentOptions
     Device device;
     if (!options_open_device(shared, &device, &error))
         return report_error(&error);
-    Model *model = catalog_open(shared->model, NULL, &error);
+    Model *model = catalog_open_to_run(shared->model, NULL, &error);
     if (!model)
         return report_error(&error);
 
     options.wanted = model->has_masks ? order->wanted : WANT_DEPTH_ALONE;
     Batch batch = {list, model, &device, options, .overwrite = order->overwrite};
     Outcome *outcomes = xcalloc(list->frames.count, sizeof *outcomes);
-    bool ok = check_model(model, order, &error) && batch_run(&batch, outcomes, &error);
+    bool ok = model_check_needs_no_maps(model, &error) && check_model(model, order, &error) &&
+              batch_run(&batch, outcomes, &error);
     int code = ok ? report(&batch, order, outcomes, shared->json) : report_error(&error);
     for (size_t i = 0; i < list->frames.count; i++)
         free(outcomes[i].failure);

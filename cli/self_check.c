@@ -47,7 +47,7 @@ bool self_check(const Model *model, const Device *device, Agreement *agreement, 
     Device references = {&cpu_reference_kernels, PRECISION_FP32, device->threads};
     Probe probe = probe_create(&small, &references, 1);
     bool ok = matches_references(&probe, &small, device, agreement, error) &&
-              segment_as_file(model, *device, &probe.frames[0], error);
+              (model_needs_maps(model) || segment_as_file(model, *device, &probe.frames[0], error));
     probe_free(&probe);
     return ok;
 }

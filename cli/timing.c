@@ -51,6 +51,9 @@ Timing time_inference(const Model *model, const Device *device, int batch, doubl
     Workspace *workspace = workspace_create(plan);
     Random random = {0};
     draw_images(&random, workspace_input(workspace, "image"), batch, model->input_size);
+    size_t prior_values = model_needs_prior(model) ? shape_size(plan_shape(plan, "prior")) : 0;
+    for (size_t i = 0; i < prior_values; i++)
+        ((float *)workspace_input(workspace, "prior"))[i] = random_uniform(&random, 1, 10);
 
     Timing timing = time_work(infer, workspace, device, seconds);
     timing.precision = model_precision(model, device);

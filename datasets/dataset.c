@@ -189,6 +189,14 @@ void dataset_log_warnings(const Dataset *dataset)
         log_warning("%s: %s", dataset->name, dataset->warnings.messages[i]);
 }
 
+size_t dataset_count_without_depth(const Dataset *dataset)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < dataset->count; i++)
+        count += !dataset->samples[i].depth;
+    return count;
+}
+
 void dataset_free(Dataset *dataset)
 {
     arena_free(&dataset->arena);

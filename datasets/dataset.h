@@ -32,4 +32,5 @@ bool dataset_open(Dataset *dataset, const char *path, const DatasetOptions *opti
 
 void dataset_log_warnings(const Dataset *dataset);
 
+size_t dataset_count_without_depth(const Dataset *dataset);
 void dataset_free(Dataset *dataset);

@@ -194,3 +194,15 @@ void mask_coverage(const Mask *source, Window window, Map *target)
     }
     resizer_free(&resizer);
 }
+
+void depth_resize(Map *source, Window window, Map *target)
+{
+    map_resize(source, window, target);
+    for (size_t i = 0; i < size_pixels(source->size); i++)
+        source->values[i] = source->values[i] > 0;
+    Map known = map_create(target->size);
+    map_resize(source, window, &known);
+    for (size_t i = 0; i < size_pixels(target->size); i++)
+        target->values[i] = known.values[i] > 0.5f ? target->values[i] / known.values[i] : 0;
+    map_free(&known);
+}

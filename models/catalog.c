@@ -1,25 +1,28 @@
 #include "models/catalog.h"
 
 #include <dirent.h>
+#include <glib.h>
 #include <string.h>
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "models/ensemble.h"
 #include "models/weight_file.h"
 
 /* Seen from the folder above the executable's: a checkout, then an installation. */
-static const char *const shipped_folders[] = {"weights", "share/polypd/models"};
+static const char *const model_folders[] = {"weights", "share/polypd/models"};
+static const char *const recipe_folders[] = {"weights", "studies", "share/polypd/models"};
 
 static const char *const default_names[] = {"polyp", "polyp-fast"};
 
 /* NULL if it is not there. */
-static char *shipped_folder(size_t index)
+static char *shipped_folder(const char *name)
 {
     char *program = realpath("/proc/self/exe", NULL);
     if (!program)
         return NULL;
     int length = (int)(path_name(program) - program);
-    char *relative = xasprintf("%.*s../%s", length, program, shipped_folders[index]);
+    char *relative = xasprintf("%.*s../%s", length, program, name);
     char *folder = realpath(relative, NULL);
     free(relative);
     free(program);
@@ -80,8 +83,8 @@ bool catalog_scan(Catalog *catalog, const char *models_dir, Error *error)
     *catalog = (Catalog){0};
     models_dir = models_dir ? models_dir : getenv("POLYPD_MODELS_DIR");
     bool ok = !models_dir || !*models_dir || add_folder(catalog, models_dir, error);
-    for (size_t i = 0; ok && i < COUNT_OF(shipped_folders); i++) {
-        char *folder = shipped_folder(i);
+    for (size_t i = 0; ok && i < COUNT_OF(model_folders); i++) {
+        char *folder = shipped_folder(model_folders[i]);
         ok = !folder || add_folder(catalog, folder, error);
         free(folder);
     }
@@ -155,6 +158,45 @@ Model *catalog_open(const char *name_or_path, const char *models_dir, Error *err
     return model;
 }
 
+bool catalog_names_ensemble(const char *text, const char *models_dir)
+{
+    if (!text || !strchr(text, '+'))
+        return false;
+    g_autofree char *whole = catalog_locate(text, models_dir, &(Error){0});
+    return !whole || !file_exists(whole);
+}
+
+/* On failure, the members so far are still the caller's to free. */
+static bool open_members(char **parts, const char *models_dir, Model **members, size_t *count,
+                         bool *flips, Error *error)
+{
+    for (char **part = parts; *part; part++) {
+        if (strcmp(g_strstrip(*part), ENSEMBLE_FLIPS) == 0)
+            *flips = true;
+        else if (*count == MAX_MEMBERS)
+            return failure(error, ERROR_USAGE, "an ensemble has at most %d models", MAX_MEMBERS);
+        else if (!(members[(*count)++] = catalog_open(*part, models_dir, error)))
+            return false;
+    }
+    return *count > 0 || failure(error, ERROR_USAGE, "an ensemble needs a model");
+}
+
+Model *catalog_open_to_run(const char *text, const char *models_dir, Error *error)
+{
+    if (!catalog_names_ensemble(text, models_dir))
+        return catalog_open(text, models_dir, error);
+    g_auto(GStrv) parts = g_strsplit(text, "+", 0);
+    Model **members = xcalloc(MAX_MEMBERS, sizeof(Model *));
+    size_t count = 0;
+    bool flips = false;
+    if (open_members(parts, models_dir, members, &count, &flips, error))
+        return ensemble_create(members, count, flips, error);
+    for (size_t i = 0; i < count; i++)
+        model_free(members[i]);
+    free(members);
+    return NULL;
+}
+
 char *catalog_path_in(const char *folder, const char *name)
 {
     return xasprintf("%s/%s" WEIGHT_FILE_EXTENSION, folder, name);
@@ -162,8 +204,8 @@ char *catalog_path_in(const char *folder, const char *name)
 
 char *catalog_recipe_path(const char *name)
 {
-    for (size_t i = 0; !strchr(name, '/') && i < COUNT_OF(shipped_folders); i++) {
-        char *folder = shipped_folder(i);
+    for (size_t i = 0; !strchr(name, '/') && i < COUNT_OF(recipe_folders); i++) {
+        char *folder = shipped_folder(recipe_folders[i]);
         char *path = folder ? xasprintf("%s/%s.recipe", folder, name) : NULL;
         free(folder);
         if (path && file_exists(path))

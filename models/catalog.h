@@ -33,6 +33,11 @@ char *catalog_locate(const char *name_or_path, const char *models_dir, Error *er
 /* Loads that file. */
 Model *catalog_open(const char *name_or_path, const char *models_dir, Error *error);
 
+/* The same, or an ensemble: "a+b", with "+flips" to average over mirror images. A model or a file
+ * that has a "+" in its own name comes first. */
+Model *catalog_open_to_run(const char *text, const char *models_dir, Error *error);
+bool catalog_names_ensemble(const char *text, const char *models_dir);
+
 /* Where the folder would keep a model of this name, to be freed. */
 char *catalog_path_in(const char *folder, const char *name);
 

@@ -7,6 +7,10 @@
 #include "base/buffer.h"
 #include "models/modules.h"
 
+#define OTHER_DEPTHS "other_depths"
+
+static const Shape OTHER_DEPTHS_SHAPE = {64, 64, 64, 1};
+
 extern const Architecture polyp, polyp_fast, dinov2_dpt;
 extern const Architecture unet, unet_gpm, unet_bilinear, unet_bilinear_gpm, unetpp, unetpp_gpm,
     unetpp_ds, unetpp_ds_gpm, attention_unet, attention_unet_gpm, resunet, resunet_gpm;
@@ -63,6 +67,9 @@ bool architecture_check_options(const Architecture *architecture, ModelOptions o
     if (!architecture->scalable && options.width != 1)
         return failure(error, ERROR_USAGE, "%s has only a width of 1, not %g", architecture->name,
                        options.width);
+    if (!architecture->takes_prior && (options.gpm_order || options.prior))
+        return failure(error, ERROR_USAGE, "%s is no -gpm variant, and has no options for GPM",
+                       architecture->name);
     if (!(steps >= 1 && options.width <= MAX_WIDTH && steps == floor(steps)))
         return failure(error, ERROR_USAGE,
                        "the width is a factor on the published numbers of channels: a multiple of "
@@ -90,6 +97,8 @@ static Model *create(const Architecture *architecture, int input_size, ModelOpti
     *model =
         (Model){architecture, input_size, options, .bf16_dice_cost = NAN, .int8_dice_cost = NAN};
     create_missing_tensors(model, net);
+    if (options.prior == PRIOR_ANOTHER_FRAME)
+        state_add(&model->state, OTHER_DEPTHS, OTHER_DEPTHS_SHAPE, ROLE_STATISTIC);
     return model;
 }
 
@@ -121,17 +130,86 @@ Model *model_create_like(const Model *model)
     Model *like = model_create_blank(model->architecture, model->input_size, model->options);
     if (model->has_prompts)
         model_add_prompts(like, 0);
+    if (model->depth_model)
+        model_set_depth_model(like, model->depth_model);
     return like;
+}
+
+Model *model_create_from(const Model *model, ModelOptions options, uint64_t seed)
+{
+    Model *changed = model_create_with(model->architecture, model->input_size, options, seed);
+    for (size_t i = 0; i < changed->state.count; i++) {
+        Tensor *tensor = changed->state.tensors[i];
+        const Tensor *old = state_find(&model->state, tensor->name);
+        if (old && shape_equal(old->shape, tensor->shape))
+            memcpy(tensor->values, old->values, shape_size(old->shape) * sizeof(float));
+    }
+    return changed;
+}
+
+Model *model_share(Model *model)
+{
+    if (model)
+        model->sharers++;
+    return model;
 }
 
 void model_free(Model *model)
 {
-    if (!model)
+    if (!model || model->sharers-- > 0)
         return;
+    model_free(model->depth_model);
+    for (size_t i = 0; i < model->member_count; i++)
+        model_free(model->members[i]);
+    free(model->members);
     state_free(&model->state);
     free(model->name);
     free(model->provenance);
     free(model);
+}
+
+void model_set_depth_model(Model *model, Model *depth_model)
+{
+    assert(model->architecture->takes_prior);
+    Model *earlier = model->depth_model;
+    model->depth_model = model_share(depth_model);
+    model->has_depth = depth_model;
+    model_free(earlier);
+}
+
+bool model_check_as_depth_model(const Model *model, Error *error)
+{
+    if (model->has_depth && !model->depth_model && model->member_count == 0)
+        return true;
+    return failure(error, ERROR_USAGE, "%s does not itself estimate depth",
+                   model->name ? model->name : model->architecture->name);
+}
+
+bool model_needs_prior(const Model *model)
+{
+    bool needs = model->architecture->takes_prior && !model->depth_model;
+    for (size_t i = 0; i < model->member_count; i++)
+        needs |= model_needs_prior(model->members[i]);
+    return needs;
+}
+
+bool model_needs_maps(const Model *model)
+{
+    return model_needs_prior(model) && model->options.prior == PRIOR_OWN;
+}
+
+bool model_check_needs_no_maps(const Model *model, Error *error)
+{
+    return !model_needs_maps(model) ||
+           failure(error, ERROR_USAGE,
+                   "this model needs a depth map with each frame: a request's `depth`, or a data "
+                   "set's depth/. Or give it a depth model with `polypd convert --depth-model`");
+}
+
+Tensor *model_other_depths(const Model *model)
+{
+    return model->options.prior == PRIOR_ANOTHER_FRAME ? state_find(&model->state, OTHER_DEPTHS)
+                                                       : NULL;
 }
 
 const char *const skip_names[SKIPS] = {"features0", "features1", "features2", "features3"};
@@ -205,7 +283,9 @@ Plan *model_compile_with_skips(const Model *model, int batch, const Device *devi
 
 size_t model_parameters(const Model *model)
 {
-    size_t count = 0;
+    size_t count = model->depth_model ? model_parameters(model->depth_model) : 0;
+    for (size_t i = 0; i < model->member_count; i++)
+        count += model_parameters(model->members[i]);
     for (size_t i = 0; i < model->state.count; i++) {
         if (tensor_is_trained(model->state.tensors[i]))
             count += shape_size(model->state.tensors[i]->shape);

@@ -4,8 +4,8 @@
  * [batch, h, w, 1], no larger than the input and to be enlarged by half-pixel bilinear
  * interpolation. Depth is relative and positive; larger is farther.
  *
- * A "-gpm" model also takes "prior", a depth map of a quarter of the input's side, in any unit and
- * with 0 where it is not known. */
+ * A "-gpm" model that has a depth model runs it in the same graph. One without also takes "prior",
+ * a depth map of a quarter of the input's side, in any unit and with 0 where it is not known. */
 #pragma once
 
 #include <stdint.h>
@@ -70,10 +70,16 @@ enum {
     MAX_WIDTH = 2,
 };
 
+typedef enum {
+    PRIOR_OWN,
+    PRIOR_ANOTHER_FRAME, /* the control: as much depth, but none that belongs to the frame */
+} PriorOwner;
+
 /* What sets two models of one architecture and input size apart, other than their weights. */
 typedef struct {
     double width; /* a factor on the published numbers of channels */
     GpmOrder gpm_order;
+    PriorOwner prior;
 } ModelOptions;
 
 #define PUBLISHED_OPTIONS ((ModelOptions){.width = 1})
@@ -87,7 +93,9 @@ typedef enum {
     STORAGE_INT8,
 } Storage;
 
-typedef struct {
+typedef struct Model Model;
+
+struct Model {
     const Architecture *architecture;
     int input_size;
     ModelOptions options;
@@ -104,7 +112,16 @@ typedef struct {
 
     /* What these precisions lose against fp32; NaN if that was never measured. */
     double bf16_dice_cost, int8_dice_cost;
-} Model;
+
+    Model *depth_model; /* optional, in a "-gpm" model: what estimates its prior */
+
+    /* Of an ensemble, which has no state of its own. */
+    Model **members;
+    size_t member_count;
+    bool flips;
+
+    int sharers; /* owners, beyond the first */
+};
 
 bool architecture_check_size(const Architecture *architecture, int input_size, Error *error);
 
@@ -123,9 +140,31 @@ Model *model_create_blank(const Architecture *architecture, int input_size, Mode
 void model_add_prompts(Model *model, uint64_t seed);
 
 /* With the tensors that its architecture, size, options and `has_prompts` call for, to be filled.
- */
+ * It shares the depth model. */
 Model *model_create_like(const Model *model);
+
+/* With other options. Tensors that both have are copied, and the rest freshly initialised. */
+Model *model_create_from(const Model *model, ModelOptions options, uint64_t seed);
+
+/* For another owner, who calls model_free() too. NULL stays NULL. */
+Model *model_share(Model *model);
 void model_free(Model *model);
+
+/* Shares the depth model, in place of any earlier one. With NULL, the prior has to be supplied. */
+void model_set_depth_model(Model *model, Model *depth_model);
+
+/* Whether that model can be another's depth model. */
+bool model_check_as_depth_model(const Model *model, Error *error);
+
+/* Whether its graph takes "prior". */
+bool model_needs_prior(const Model *model);
+
+/* Whether that has to come from its users, as a depth map with every frame; and as an error. */
+bool model_needs_maps(const Model *model);
+bool model_check_needs_no_maps(const Model *model, Error *error);
+
+/* The control keeps some training frames' depth maps, to be scored with. NULL for other models. */
+Tensor *model_other_depths(const Model *model);
 
 static inline int model_prior_size(const Model *model)
 {
@@ -152,5 +191,6 @@ Graph *model_prompt_graph(const Model *model);
 /* Fails with ERROR_USAGE unless the model has a decoder for prompts. */
 bool model_check_prompts(const Model *model, Error *error);
 
+/* Both include a depth model's and members'. */
 size_t model_parameters(const Model *model);
 double model_gmac(const Model *model); /* billions of multiply-adds for one frame */

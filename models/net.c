@@ -25,17 +25,47 @@ static Node *fill_unknown(Node *depth)
     return op_add(depth, op_multiply(op_affine(known, -1, 1), mean));
 }
 
+Node *net_prior_input(const Net *net)
+{
+    int size = model_prior_size(net->model);
+    Shape shape = {graph_find(net->graph, "image")->shape.n, size, size, 1};
+    return graph_input(net->graph, "prior", shape, TYPE_FLOAT);
+}
+
 Heads net_build_on(Net *net, const Model *model, Node *images)
 {
     net->graph = images->graph;
     net->state = &model->state;
+    net->model = model;
     net->options = model->options;
-    if (model->architecture->takes_prior) {
-        Shape shape = {images->shape.n, model_prior_size(model), model_prior_size(model), 1};
-        net->prior = fill_unknown(net->prior ? net->prior
-                                             : graph_input(net->graph, "prior", shape, TYPE_FLOAT));
+    if (!model->architecture->takes_prior)
+        return model->architecture->build(net, images);
+
+    Node *estimate = NULL;
+    if (!net->prior && model->depth_model) {
+        estimate = build_within(model->depth_model, images, NULL).log_depth;
+        net->prior = op_exp(estimate);
+    } else {
+        net->prior = fill_unknown(net->prior ? net->prior : net_prior_input(net));
     }
-    return model->architecture->build(net, images);
+    net->prior = op_resize(net->prior, model_prior_size(model), model_prior_size(model));
+    Heads heads = model->architecture->build(net, images);
+    heads.log_depth = estimate;
+    return heads;
+}
+
+Node *unit_images(Node *images)
+{
+    return images->type == TYPE_BYTE ? op_standardize(images, (Standardization){{0}, {1, 1, 1}})
+                                     : images;
+}
+
+Heads build_within(const Model *model, Node *images, Node *prior)
+{
+    if (images->shape.w != model->input_size)
+        images = op_resize(unit_images(images), model->input_size, model->input_size);
+    Net net = {.prior = model_needs_prior(model) ? prior : NULL};
+    return net_build_on(&net, model, images);
 }
 
 size_t net_enter(Net *net, const char *format, ...)

@@ -18,6 +18,7 @@ typedef struct {
 struct Net {
     Graph *graph;
     const State *state;
+    const Model *model;
     ModelOptions options;
     Node *prior; /* the depth map of a "-gpm" variant, for gpm_refine(); else NULL */
 
@@ -38,9 +39,19 @@ struct Net {
 /* Starts the model's graph, and adds its input and its network. The caller takes the graph. */
 Heads net_build(Net *net, const Model *model, int batch);
 
-/* The same, in the graph of images that are already there. A "-gpm" variant gets its input
- * "prior", unless the net has one. */
+/* The same, in the graph of images that are already there: bytes, or floats in 0..1. A "-gpm"
+ * variant takes the net's prior if there is one, or else its depth model's, or else a new input. */
 Heads net_build_on(Net *net, const Model *model, Node *images);
+
+/* Adds the input "prior". */
+Node *net_prior_input(const Net *net);
+
+/* Images as floats in 0..1. */
+Node *unit_images(Node *images);
+
+/* Another model within this one's graph, for inference. The images, and the prior if there is one,
+ * are brought to its sizes. */
+Heads build_within(const Model *model, Node *images, Node *prior);
 
 /* Opens a scope within the current one, until the matching net_leave. */
 size_t net_enter(Net *net, const char *format, ...) PRINTF_LIKE(2);

@@ -9,6 +9,7 @@
 #include "models/floats.h"
 
 #define SCALES_SUFFIX "#scales"
+#define DEPTH_MODEL_PREFIX "depth_model."
 
 enum {
     TOP_LEVEL = 127,
@@ -112,18 +113,33 @@ static void sort_by_name(Contents *contents)
     qsort(contents->tensors, contents->count, sizeof *contents->tensors, compare_names);
 }
 
+/* The same values, under the name that they have in the file. */
+static Tensor named_in_file(Contents *contents, const char *prefix, const Tensor *tensor)
+{
+    Tensor alias = *tensor;
+    alias.name = arena_adopt(&contents->arena, xasprintf("%s%s", prefix, tensor->name));
+    return alias;
+}
+
+static void add_model(Contents *contents, const Model *model, const char *prefix)
+{
+    for (size_t i = 0; i < model->state.count; i++) {
+        Tensor tensor = named_in_file(contents, prefix, model->state.tensors[i]);
+        if (is_stored_as_int8(model, &tensor)) {
+            int8_t *levels = add_levels(contents, &tensor).values;
+            quantize(&tensor, levels, add_scales(contents, &tensor).values);
+        } else if (tensor.role != ROLE_OPTIMIZER) {
+            add_floats(contents, &tensor);
+        }
+    }
+}
+
 Contents contents_of(const Model *model)
 {
     Contents contents = {0};
-    for (size_t i = 0; i < model->state.count; i++) {
-        const Tensor *tensor = model->state.tensors[i];
-        if (is_stored_as_int8(model, tensor)) {
-            int8_t *levels = add_levels(&contents, tensor).values;
-            quantize(tensor, levels, add_scales(&contents, tensor).values);
-        } else if (tensor->role != ROLE_OPTIMIZER) {
-            add_floats(&contents, tensor);
-        }
-    }
+    add_model(&contents, model, "");
+    if (model->depth_model)
+        add_model(&contents, model->depth_model, DEPTH_MODEL_PREFIX);
     sort_by_name(&contents);
     return contents;
 }
@@ -140,18 +156,28 @@ static bool read_int8(Contents *contents, const Safetensors *file, Tensor *tenso
                    safetensors_path(file), tensor->name);
 }
 
+static bool read_model(Contents *contents, const Safetensors *file, Model *model,
+                       const char *prefix, Error *error)
+{
+    for (size_t i = 0; i < model->state.count; i++) {
+        Tensor tensor = named_in_file(contents, prefix, model->state.tensors[i]);
+        bool int8 = safetensors_is_int8(file, tensor.name);
+        if (int8)
+            model->storage = STORAGE_INT8;
+        if (int8 ? !read_int8(contents, file, &tensor, error)
+                 : !safetensors_read_stored(file, add_floats(contents, &tensor), error))
+            return false;
+    }
+    return true;
+}
+
 bool contents_read(Contents *contents, const Safetensors *file, Model *model, Error *error)
 {
     *contents = (Contents){0};
-    for (size_t i = 0; i < model->state.count; i++) {
-        Tensor *tensor = model->state.tensors[i];
-        bool int8 = safetensors_is_int8(file, tensor->name);
-        if (int8)
-            model->storage = STORAGE_INT8;
-        if (int8 ? !read_int8(contents, file, tensor, error)
-                 : !safetensors_read_stored(file, add_floats(contents, tensor), error))
-            return false;
-    }
+    if (!read_model(contents, file, model, "", error) ||
+        (model->depth_model &&
+         !read_model(contents, file, model->depth_model, DEPTH_MODEL_PREFIX, error)))
+        return false;
     sort_by_name(contents);
     return safetensors_holds_only(file, contents->tensors, contents->count, error);
 }

@@ -21,7 +21,7 @@ typedef struct {
     Arena arena;
 } Contents;
 
-/* All but the optimiser's tensors. */
+/* All but the optimiser's tensors. A depth model's keep their own storage. */
 Contents contents_of(const Model *model);
 
 /* Fills the model's state, and notes its storage. The file must hold those tensors and no others.

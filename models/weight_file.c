@@ -71,7 +71,7 @@ static void hash_finish(Hash *hash, char hex[MODEL_VERSION_LENGTH + 1])
 /* The choices that shape an architecture, as a JSON object to be freed. */
 static char *describe_options(const Model *model)
 {
-    json_auto_t *options = model_options_to_json(model->options);
+    json_auto_t *options = model_options_to_json(model);
     return json_dumps(options, JSON_COMPACT | JSON_SORT_KEYS);
 }
 
@@ -203,16 +203,10 @@ static bool parse_cost(const char *const fields[], Field field, double *cost, Er
     return true;
 }
 
-/* An option that was passed over would give wrong answers. */
 static bool parse_options(const char *const fields[], Model *description, Error *error)
 {
     json_auto_t *options = parse_object(fields, FIELD_OPTIONS, error);
-    if (!options || !model_options_from_json(options, &description->options, error) ||
-        !architecture_check_options(description->architecture, description->options, error))
-        return false;
-    const char *unknown = json_object_iter_key(json_object_iter(options));
-    return !unknown || failure(error, ERROR_INVALID, "%s has no option '%s' in this release",
-                               description->architecture->name, unknown);
+    return options && model_options_from_json(options, description, error);
 }
 
 static bool parse_prompts(const char *text, Model *description, Error *error)
@@ -287,9 +281,11 @@ static Model *create_described(const char *const fields[], Error *error)
         !parse_cost(fields, FIELD_INT8_DICE_COST, &described.int8_dice_cost, error) ||
         !check_provenance(fields, error)) {
         error->kind = ERROR_INVALID; /* the file's fault, and not that of whoever named it */
+        model_free(described.depth_model);
         return NULL;
     }
     Model *model = model_create_like(&described);
+    model_free(described.depth_model);
     model->provenance = xstrdup(fields[FIELD_PROVENANCE]);
     model->bf16_dice_cost = described.bf16_dice_cost;
     model->int8_dice_cost = described.int8_dice_cost;

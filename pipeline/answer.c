@@ -2,10 +2,13 @@
 
 #include <string.h>
 
-void answer_ask(Workspace *workspace, int place, const Image *frame)
+void answer_ask(Workspace *workspace, int place, const Image *frame, Map prior)
 {
     size_t bytes = size_pixels(frame->size) * RGB;
     memcpy((uint8_t *)workspace_input(workspace, "image") + place * bytes, frame->pixels, bytes);
+    if (prior.values)
+        memcpy((uint8_t *)workspace_input(workspace, "prior") + place * map_bytes(&prior),
+               prior.values, map_bytes(&prior));
 }
 
 static Map output_at(const Plan *plan, const Workspace *workspace, const char *name, int place)

@@ -10,8 +10,9 @@ typedef struct {
     Map skips[SKIPS]; /* a row holds every channel of its pixels */
 } Answer;
 
-/* Puts a frame of the network's own size at a place in the batch. */
-void answer_ask(Workspace *workspace, int place, const Image *frame);
+/* Puts a frame of the network's own size at a place in the batch, and likewise its prior unless
+ * that is zeroed. */
+void answer_ask(Workspace *workspace, int place, const Image *frame, Map prior);
 
 /* Points into the workspace, and so lasts until its next run. */
 Answer answer_at(const Plan *plan, const Workspace *workspace, int place);
@@ -25,6 +26,7 @@ typedef struct {
     const Image *frame;
     bool wants_depth, wants_skips;
     Answer answer; /* a copy; it stays zeroed if a card fails */
+    Map prior;     /* for a plan that takes one */
 } Question;
 
 /* Copies as much of the answer as is wanted. */

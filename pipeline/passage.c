@@ -9,6 +9,7 @@
 #include "pipeline/maps.h"
 #include "pipeline/meant.h"
 #include "pipeline/polyps.h"
+#include "pipeline/prior.h"
 #include "pipeline/prompter.h"
 
 typedef struct {
@@ -33,15 +34,22 @@ static void end_stage(Passage *passage, Stage stage)
 static bool look(Passage *passage, Crop crop, Error *error)
 {
     const SegmentOptions *options = passage->options;
-    int side = passage->segmenter->model->input_size;
+    const Model *model = passage->segmenter->model;
+    int side = model->input_size;
     Frame *frame = &passage->frame;
     frame_free(frame);
     if (!frame_read(passage->file, &(FrameOptions){options->max_pixels, crop, side}, frame, error))
+        return false;
+    Map prior = {0};
+    if (options->depth.data &&
+        !prior_read(model, options->depth, options->max_pixels, frame, &prior, error))
         return false;
     end_stage(passage, STAGE_DECODE);
 
     Image input = image_create((Size){side, side});
     frame_resize(frame, frame->field_of_view, &input);
+    if (model->options.prior == PRIOR_ANOTHER_FRAME)
+        prior = prior_of_another_frame(model, &input);
     bool flat = image_is_flat(&input, size_rect(input.size));
     if (!(options->wanted & WANT_OVERLAY))
         image_free(&frame->image); /* many may be waiting for a card, each with a large frame */
@@ -49,11 +57,12 @@ static bool look(Passage *passage, Crop crop, Error *error)
 
     /* The next prompt may ask for what this one does not. */
     Question question = {&input, passage->prompted || (options->wanted & WANT_DEPTH),
-                         passage->prompted};
+                         passage->prompted, .prior = prior};
     bool ok = runner_ask(passage->segmenter->runner, &question, options->alone, error);
     passage->sight =
         sight_create((Sight){frame->size, frame->field_of_view, flat, question.answer});
     image_free(&input);
+    map_free(&prior);
     end_stage(passage, STAGE_NETWORK);
     return ok;
 }

@@ -11,6 +11,11 @@ struct Segmenter {
     Runner *runner;
     Network *prompter;  /* NULL if no frame will be prompted */
     SightCache *sights; /* NULL if none will be twice */
+
+    /* For frames that bring their own depth to a model that has a depth model: the same weights
+     * without that, and their segmenter. NULL if no frame will. */
+    Model unpaired_model;
+    Segmenter *unpaired;
 };
 
 /* The options suit the model. The result starts zeroed, and is to be freed whatever the outcome. */

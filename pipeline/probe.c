@@ -35,6 +35,18 @@ static Image draw_frame(int size, bool upside_down)
     return frame;
 }
 
+/* What is dark is far. */
+static Map draw_prior(int size, bool upside_down)
+{
+    Map prior = map_create((Size){size, size});
+    for (int y = 0; y < size; y++) {
+        float *row = map_row(&prior, upside_down ? size - 1 - y : y);
+        for (int x = 0; x < size; x++)
+            row[x] = 1 - brightness_at((float)x / (float)size, (float)y / (float)size);
+    }
+    return prior;
+}
+
 Probe probe_create(const Model *model, const Device *trusted, int largest_batch)
 {
     Probe probe = {min_int(largest_batch, PROBE_FRAMES)};
@@ -42,7 +54,9 @@ Probe probe_create(const Model *model, const Device *trusted, int largest_batch)
     Workspace *workspace = workspace_create(plan);
     for (int i = 0; i < probe.count; i++) {
         probe.frames[i] = draw_frame(model->input_size, i > 0);
-        answer_ask(workspace, 0, &probe.frames[i]);
+        if (model_needs_prior(model))
+            probe.priors[i] = draw_prior(model_prior_size(model), i > 0);
+        answer_ask(workspace, 0, &probe.frames[i], probe.priors[i]);
         workspace_run(workspace);
         probe.answers[i] = answer_copy(answer_at(plan, workspace, 0));
     }
@@ -55,6 +69,7 @@ void probe_free(Probe *probe)
 {
     for (int i = 0; i < probe->count; i++) {
         image_free(&probe->frames[i]);
+        map_free(&probe->priors[i]);
         answer_free(&probe->answers[i]);
     }
 }
@@ -97,7 +112,8 @@ bool probe_check(const Probe *probe, const Model *model, const Device *device, c
     *agreement = (Agreement){.tolerance = exact ? FP32_TOLERANCE : BF16_TOLERANCE};
     int batch = plan_shape(plan, "image").n;
     for (int place = 0; place < batch; place++)
-        answer_ask(workspace, place, &probe->frames[place % probe->count]);
+        answer_ask(workspace, place, &probe->frames[place % probe->count],
+                   probe->priors[place % probe->count]);
     workspace_run(workspace);
 
     bool ok = device_check(device, error);

@@ -12,6 +12,7 @@ enum {
 typedef struct {
     int count;
     Image frames[PROBE_FRAMES];
+    Map priors[PROBE_FRAMES]; /* zeroed unless the model needs them */
     Answer answers[PROBE_FRAMES];
 } Probe;
 

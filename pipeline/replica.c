@@ -90,8 +90,10 @@ void replica_answer(void *lane, void *const *questions, int count)
         index++;
     Workspace *workspace = ((const Lane *)lane)->workspaces[index];
 
-    for (int place = 0; place < count; place++)
-        answer_ask(workspace, place, ((const Question *)questions[place])->frame);
+    for (int place = 0; place < count; place++) {
+        const Question *question = questions[place];
+        answer_ask(workspace, place, question->frame, question->prior);
+    }
     workspace_run(workspace);
     if (!device_check(&replica->card, &(Error){0}))
         return;

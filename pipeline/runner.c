@@ -33,6 +33,9 @@ static Network *load_network(const Model *model, Device device, int threads)
     Workspace *warm_up = network_borrow(network);
     memset(workspace_input(warm_up, "image"), 0,
            shape_size(plan_shape(network_plan(network), "image")));
+    if (model_needs_prior(model))
+        memset(workspace_input(warm_up, "prior"), 0,
+               shape_size(plan_shape(network_plan(network), "prior")) * sizeof(float));
     workspace_run(warm_up);
     network_return(network, warm_up);
     return network;
@@ -137,7 +140,7 @@ static void ask_cpu(const Runner *runner, Question *question, bool alone)
     alone = alone && runner->all_threads && pthread_mutex_trylock(&all_cores) == 0;
     Network *network = alone ? runner->all_threads : runner->one_thread;
     Workspace *workspace = network_borrow(network);
-    answer_ask(workspace, 0, question->frame);
+    answer_ask(workspace, 0, question->frame, question->prior);
     workspace_run(workspace);
     if (alone)
         pthread_mutex_unlock(&all_cores);

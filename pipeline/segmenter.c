@@ -60,13 +60,27 @@ Segmenter *segmenter_for_prompted_list(const Model *model, const Device *device,
 Segmenter *segmenter_for_service(const Model *model, const Device *device, int largest_batch,
                                  Error *error)
 {
-    return create(model, device, (Demand){1, largest_batch, SIZE_MAX, .interactive = true}, error);
+    Demand demand = {1, largest_batch, SIZE_MAX, .interactive = true};
+    Segmenter *segmenter = create(model, device, demand, error);
+    if (!segmenter || !model->depth_model)
+        return segmenter;
+
+    Model *unpaired = &segmenter->unpaired_model;
+    *unpaired = *model;
+    unpaired->depth_model = NULL;
+    unpaired->has_depth = false;
+    segmenter->unpaired = create(unpaired, device, demand, error);
+    if (segmenter->unpaired)
+        return segmenter;
+    segmenter_free(segmenter);
+    return NULL;
 }
 
 void segmenter_free(Segmenter *segmenter)
 {
     if (!segmenter)
         return;
+    segmenter_free(segmenter->unpaired);
     sight_cache_free(segmenter->sights);
     network_free(segmenter->prompter);
     runner_free(segmenter->runner);
@@ -90,7 +104,8 @@ int segmenter_callers(const Segmenter *segmenter)
 
 bool segmenter_check(const Segmenter *segmenter, Error *error)
 {
-    return runner_check(segmenter->runner, error);
+    return runner_check(segmenter->runner, error) &&
+           (!segmenter->unpaired || segmenter_check(segmenter->unpaired, error));
 }
 
 bool segmenter_has_depth(const Segmenter *segmenter)
@@ -101,6 +116,23 @@ bool segmenter_has_depth(const Segmenter *segmenter)
 bool segmenter_has_masks(const Segmenter *segmenter)
 {
     return segmenter->model->has_masks;
+}
+
+bool segmenter_needs_depth(const Segmenter *segmenter)
+{
+    return model_needs_maps(segmenter->model);
+}
+
+static bool check_depth(const Model *model, const SegmentOptions *options, Error *error)
+{
+    if (!options->depth.data)
+        return model_check_needs_no_maps(model, error);
+    if (!model_needs_maps(model))
+        return failure(error, ERROR_USAGE, "this model takes no depth map%s",
+                       model->has_depth ? "; to get its own, ask for include=depth" : "");
+    if ((options->wanted & WANT_DEPTH) && !model->has_depth)
+        return failure(error, ERROR_USAGE, "no depth is estimated for a frame that brings its own");
+    return true;
 }
 
 static bool check_options(const Model *model, const SegmentOptions *options, Error *error)
@@ -124,7 +156,9 @@ bool segmenter_run(Segmenter *segmenter, Bytes file, const SegmentOptions *optio
                    Segmentation *result, Error *error)
 {
     *result = (Segmentation){0};
-    bool ok = segmenter_check(segmenter, error) &&
+    if (options->depth.data && segmenter->unpaired)
+        segmenter = segmenter->unpaired;
+    bool ok = segmenter_check(segmenter, error) && check_depth(segmenter->model, options, error) &&
               check_options(segmenter->model, options, error) &&
               passage_run(segmenter, file, options, result, error);
     if (!ok)
@@ -132,7 +166,7 @@ bool segmenter_run(Segmenter *segmenter, Bytes file, const SegmentOptions *optio
     return ok;
 }
 
-size_t segment_memory_bound(const ImageInfo *frame, const ImageInfo *truth,
+size_t segment_memory_bound(const ImageInfo *frame, const ImageInfo *truth, const ImageInfo *depth,
                             const SegmentOptions *options)
 {
     const size_t fixed = 1 << 20, per_column = 1 << 10; /* for strips and stretched rows */
@@ -140,6 +174,8 @@ size_t segment_memory_bound(const ImageInfo *frame, const ImageInfo *truth,
     size_t pixels = size_pixels(frame->size);
     if (options->ground_truth.data) /* noise has a run for every other pixel, in a growing array */
         memory += truth->memory + pixels * sizeof(Run);
+    if (options->depth.data)
+        memory += depth->memory + size_pixels(depth->size) * sizeof(float);
     if (options->wanted & WANT_PROBABILITY)
         memory += pixels * sizeof(uint8_t);
     if (options->wanted & WANT_DEPTH)

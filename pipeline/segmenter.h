@@ -44,6 +44,10 @@ int segmenter_callers(const Segmenter *segmenter);
 bool segmenter_check(const Segmenter *segmenter, Error *error);
 
 bool segmenter_has_masks(const Segmenter *segmenter);
+
+/* Whether every frame must come with a depth map. A service's segmenter also takes one in place of
+ * what its depth model would estimate. */
+bool segmenter_needs_depth(const Segmenter *segmenter);
 bool segmenter_has_depth(const Segmenter *segmenter);
 
 typedef enum {
@@ -65,6 +69,7 @@ typedef struct {
     unsigned wanted;       /* Wanted flags */
     Bytes ground_truth;    /* a mask file to score against, unless its data is NULL */
     Foreground foreground; /* of the ground truth */
+    Bytes depth;           /* a depth map's file as GPM's prior, unless its data is NULL */
     UserPrompt prompt;     /* if given, the result holds only the polyp that is meant */
     bool alone;            /* no other frame is waiting, so this one may take every core */
 } SegmentOptions;
@@ -79,6 +84,6 @@ bool segmenter_run(Segmenter *segmenter, Bytes file, const SegmentOptions *optio
                    Segmentation *result, Error *error);
 
 /* An upper bound on the memory that such a call and its result take, to admit requests by.
- * `truth` is read only if the options have a ground truth. */
-size_t segment_memory_bound(const ImageInfo *frame, const ImageInfo *truth,
+ * `truth` and `depth` are read only if the options have those files. */
+size_t segment_memory_bound(const ImageInfo *frame, const ImageInfo *truth, const ImageInfo *depth,
                             const SegmentOptions *options);

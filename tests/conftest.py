@@ -1,11 +1,14 @@
 """What every black-box test shares: the built program, and rendered frames to feed it."""
 
+import functools
 import os
 import subprocess
 from pathlib import Path
 
 import pytest
+import tiny_models
 from admin import SmallSite
+from training_run import Run
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -61,3 +64,21 @@ def stand_in(program):
 def small_site(program, polypd, tmp_path_factory):
     """What the tests of admin routes share: see tests/admin.py."""
     return SmallSite(program, polypd, tmp_path_factory.mktemp("site"))
+
+
+@pytest.fixture(scope="session")
+def tiny_set(rendered, tmp_path_factory):
+    return tiny_models.make_set(rendered, tmp_path_factory.mktemp("tiny") / "set")
+
+
+@pytest.fixture(scope="session")
+def train_tiny(program, tiny_set, tmp_path_factory):
+    """Gives the file of an architecture that has learnt that set. Keywords are recipe keys."""
+
+    @functools.cache
+    def train(arch, depth_model=None, **changes):
+        run = Run(program, tiny_set, tmp_path_factory.mktemp(arch), **tiny_models.TINY | changes)
+        run.finish(**{"arch": arch, "depth-model": depth_model})
+        return run.out.rename(run.out.with_stem(arch))
+
+    return train

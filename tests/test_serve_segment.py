@@ -242,7 +242,6 @@ def test_stage_times(service, frame):
         ({"box": [1, 2, 3]}, "[x,y,width,height]"),
         ({"box": "[[1,2,3,4],[5,6,7,8]]"}, "one [x,y,width,height]"),
         ({"box": [0.1, 0.2, 0.5, 0.5]}, "at least a pixel wide"),
-        ({"depth": "AAAA"}, "takes no depth map"),
     ],
 )
 def test_a_bad_option_is_named(service, frame, options, named):

@@ -57,6 +57,11 @@ static char *tally_to_text(const Tally *tally)
         tally->loss_sum, "mask_sum", tally->mask_sum, "depth_sum", tally->depth_sum, "start_dice",
         json_real_or_null(tally->start_score), "best_dice", json_real_or_null(tally->best_score),
         "best_epoch", tally->best_epoch);
+    const Plateau *plateau = &tally->plateau;
+    json_object_set_new(object, "plateau",
+                        json_pack("{si si si sb}", "improved_epoch", plateau->improved_epoch,
+                                  "cuts", plateau->cuts, "cut_epoch", plateau->cut_epoch,
+                                  "given_up", plateau->given_up));
     char *text = json_dumps(object, JSON_COMPACT);
     json_decref(object);
     return text;
@@ -66,7 +71,11 @@ static bool tally_from_json(Tally *tally, json_t *object)
 {
     tally->start_score = number_or_nan(json_object_get(object, "start_dice"));
     tally->best_score = number_or_nan(json_object_get(object, "best_dice"));
-    return json_unpack(object, "{si sF sF sF sF si}", "steps", &tally->steps, "seconds",
+    Plateau *plateau = &tally->plateau; /* which older checkpoints lack */
+    return json_unpack(object, "{s?{si si si sb}}", "plateau", "improved_epoch",
+                       &plateau->improved_epoch, "cuts", &plateau->cuts, "cut_epoch",
+                       &plateau->cut_epoch, "given_up", &plateau->given_up) == 0 &&
+           json_unpack(object, "{si sF sF sF sF si}", "steps", &tally->steps, "seconds",
                        &tally->seconds, "loss_sum", &tally->loss_sum, "mask_sum", &tally->mask_sum,
                        "depth_sum", &tally->depth_sum, "best_epoch", &tally->best_epoch) == 0 &&
            tally->steps > 0;

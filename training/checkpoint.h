@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "inference/graph/state.h"
+#include "training/schedule.h"
 
 /* All that the loop remembers outside the model. */
 typedef struct {
@@ -15,6 +16,7 @@ typedef struct {
     double loss_sum, mask_sum, depth_sum; /* over the latest epoch's steps so far */
     double start_score, best_score;       /* on validation; NaN until measured */
     int best_epoch;
+    Plateau plateau;
 } Tally;
 
 typedef struct {

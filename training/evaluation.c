@@ -131,17 +131,22 @@ static bool score_model(const EvaluationOptions *evaluation, const Sample *sampl
 {
     Segmenter *segmenter = evaluation->segmenter;
     SegmentOptions options = evaluation->segment;
-    options.wanted = sample->depth && segmenter_has_depth(segmenter) ? WANT_DEPTH : 0;
+    bool scores_depth = sample->depth && !evaluation->masks_only && segmenter_has_depth(segmenter);
+    options.wanted = scores_depth ? WANT_DEPTH : 0;
     if (!segmenter_has_masks(segmenter))
         options.wanted = WANT_DEPTH_ALONE;
-    Buffer file = {0};
+    Buffer file = {0}, prior = {0};
     Segmentation result = {0};
-    bool ok = file_read(sample->image, MAX_PICTURE_BYTES, &file, error) &&
-              true_prompt_give(evaluation->prompt, sample, buffer_bytes(&file), &options, error) &&
-              (segmenter_run(segmenter, buffer_bytes(&file), &options, &result, error) ||
-               failure_within(error, "%s", sample->image)) &&
-              score_result(&result, sample, &options, scores, error);
+    bool ok = !sample->depth || !segmenter_needs_depth(segmenter) ||
+              file_read(sample->depth, MAX_PICTURE_BYTES, &prior, error);
+    options.depth = buffer_bytes(&prior);
+    ok = ok && file_read(sample->image, MAX_PICTURE_BYTES, &file, error) &&
+         true_prompt_give(evaluation->prompt, sample, buffer_bytes(&file), &options, error) &&
+         (segmenter_run(segmenter, buffer_bytes(&file), &options, &result, error) ||
+          failure_within(error, "%s", sample->image)) &&
+         score_result(&result, sample, &options, scores, error);
     segmentation_free(&result);
+    buffer_free(&prior);
     buffer_free(&file);
     return ok;
 }

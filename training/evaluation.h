@@ -34,6 +34,7 @@ typedef struct {
     SegmentOptions segment;        /* start from SEGMENT_DEFAULTS */
     TruePrompt prompt;             /* needs a segmenter for prompts */
     int threads;                   /* for predictions; a segmenter has its own */
+    bool masks_only;               /* a model's depth is not scored */
     bool keep_masks;               /* to draw them */
 
     /* Optional. Called after each sample, by one thread at a time. */

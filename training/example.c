@@ -89,20 +89,12 @@ static bool read_mask(Reader *reader, const Sample *sample, Warnings *warnings, 
     return fits || failure_within(error, "%s", sample->mask);
 }
 
-/* Each pixel is the mean of the known depths that it covers, if those are most of it. */
 static void keep_depth(Example *example, Map *depth, Rect field_of_view, int size)
 {
-    Map mean = map_create((Size){size, size}), known = map_create(mean.size);
-    map_resize(depth, rect_window(field_of_view), &mean);
-    for (size_t i = 0; i < size_pixels(depth->size); i++)
-        depth->values[i] = depth->values[i] > 0;
-    map_resize(depth, rect_window(field_of_view), &known);
-
-    for (size_t i = 0; i < size_pixels(mean.size); i++)
-        mean.values[i] = known.values[i] > 0.5f ? mean.values[i] / known.values[i] : 0;
-    example->depth = mean.values;
+    Map kept = map_create((Size){size, size});
+    depth_resize(depth, rect_window(field_of_view), &kept);
+    example->depth = kept.values;
     example->depth_size = size;
-    map_free(&known);
 }
 
 static bool read_depth(Reader *reader, const Sample *sample, Error *error)

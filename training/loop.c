@@ -2,11 +2,16 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "training/schedule.h"
+#include "base/log.h"
 
 int loop_total_steps(const Loop *loop)
 {
     return feeder_steps_per_epoch(loop->feeder) * loop->recipe->epochs;
+}
+
+bool loop_is_finished(const Loop *loop)
+{
+    return loop->tally.steps >= loop_total_steps(loop) || loop->tally.plateau.given_up;
 }
 
 static Checkpoint checkpoint_of(Loop *loop)
@@ -42,8 +47,8 @@ static bool take_step(Loop *loop, Error *error)
     double started = clock_seconds();
     Batch batch = step_batch(loop->step);
     feeder_fill(loop->feeder, number, &batch);
-    StepResult result =
-        step_run(loop->step, schedule_at(loop->recipe, number, loop_total_steps(loop)));
+    StepResult result = step_run(
+        loop->step, schedule_at(loop->recipe, number, loop_total_steps(loop), tally->plateau.cuts));
     if (!device_check(loop->device, error))
         return failure_within(error, "step %d", number);
     if (!isfinite(result.loss) || !isfinite(result.gradient_norm))
@@ -68,8 +73,11 @@ static bool validate(Loop *loop, TrainingStatus *status, Error *error)
     double *score = loop->validation->of_depth ? &status->delta1 : &status->dice;
     bool ok = validation_score(loop->validation, average, loop->device, PRECISION_FP32, score,
                                loop->problems, error);
+    bool first = loop->tally.best_epoch == 0;
+    plateau_note(&loop->tally.plateau, loop->recipe, status->epoch,
+                 first || *score > loop->tally.best_score);
     /* A tie goes to the model that has trained for longer. */
-    if (ok && (loop->tally.best_epoch == 0 || *score >= loop->tally.best_score)) {
+    if (ok && (first || *score >= loop->tally.best_score)) {
         model_free(loop->best);
         loop->best = average;
         loop->tally.best_score = *score;
@@ -94,6 +102,9 @@ static bool advance(Loop *loop, Error *error)
     if (loop->best && due && !validate(loop, &status, error))
         return false;
     observer->epoch_ended(observer->context, &status);
+    if (loop->tally.plateau.given_up)
+        log_info("stopping early: no better score since epoch %d",
+                 loop->tally.plateau.improved_epoch);
     return true;
 }
 
@@ -116,10 +127,10 @@ bool loop_run(Loop *loop, Error *error)
     loop->observer->starting(loop->observer->context, &status);
 
     double saved_at = clock_seconds();
-    for (bool ending = status.step >= status.steps; !ending;) {
+    for (bool ending = loop_is_finished(loop); !ending;) {
         if (!advance(loop, error))
             return false;
-        ending = *loop->observer->stop || loop->tally.steps == status.steps;
+        ending = *loop->observer->stop || loop_is_finished(loop);
         if (ending || clock_seconds() - saved_at >= loop->recipe->checkpoint_seconds) {
             if (!save(loop, error))
                 return false;

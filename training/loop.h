@@ -23,8 +23,11 @@ typedef struct {
     Model *best; /* the best average so far; NULL in a run without validation */
 } Loop;
 
-/* Goes on from the checkpoint, if there is one, to the last step or until the observer stops it.
+/* Goes on from the checkpoint, if there is one, until it is finished or the observer stops it.
  * Either way it leaves a checkpoint. Any failure leaves the last one as it was. */
 bool loop_run(Loop *loop, Error *error);
 
 int loop_total_steps(const Loop *loop);
+
+/* After its last step, or once its patience is spent. */
+bool loop_is_finished(const Loop *loop);

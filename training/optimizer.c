@@ -55,7 +55,8 @@ static void update(const Optimizer *optimizer, Node *parameter, Node *gradient)
     float in_trunk =
         options->trunk_rate * powf(options->layer_decay, optimizer->top_layer - tensor->layer);
     AdamW adamw = {is_trunk_name(tensor->name) ? in_trunk : 1,
-                   tensor->role == ROLE_WEIGHT ? options->weight_decay : 0};
+                   tensor->role == ROLE_WEIGHT || options->decays_offsets ? options->weight_decay
+                                                                          : 0};
     follow_with_average(optimizer, op_adamw(parameter, mean, square, optimizer->schedule, adamw));
 }
 

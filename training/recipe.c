@@ -10,13 +10,15 @@
 #include "models/storage.h"
 
 enum {
-    MAX_RECIPE_BYTES = 1 << 16
+    MAX_RECIPE_BYTES = 1 << 16,
+    MAX_LOSS_WEIGHT = 1000,
 };
 
 typedef enum {
     KEY_NUMBER,  /* a double */
     KEY_INTEGER, /* an int */
     KEY_CHOICE,  /* an int: an index into `choices` */
+    KEY_LOSS,    /* a MaskLoss, whose default is the term `initial` alone */
 } KeyType;
 
 typedef struct {
@@ -28,7 +30,9 @@ typedef struct {
     const char *const *choices;
 } Key;
 
-static const char *const schedule_names[] = {"cosine", "linear", "constant", NULL};
+static const char *const schedule_names[] = {"cosine",    "linear",  "constant",
+                                             "annealing", "plateau", NULL};
+static const char *const decay_names[] = {"weights", "all", NULL};
 
 #define FIELD(name, type) #name, offsetof(Recipe, name), type, false
 #define STRENGTH(name) #name, offsetof(Recipe, augmentation.name), KEY_NUMBER, false
@@ -37,6 +41,7 @@ static const Key keys[] = {
     {FIELD(input_size, KEY_INTEGER), 0, 0, MODEL_MAX_INPUT_SIZE},
     {FIELD(width, KEY_NUMBER), 0, 0, MAX_WIDTH},
     {FIELD(gpm_order, KEY_CHOICE), GPM_DEEPEST_FIRST, .choices = gpm_order_names},
+    {FIELD(prior, KEY_CHOICE), PRIOR_OWN, .choices = prior_owner_names},
     {FIELD(batch, KEY_INTEGER), 8, 2, 256},
     {FIELD(depth_places, KEY_INTEGER), 1, 0, 255},
     {FIELD(epochs, KEY_INTEGER), 30, 1, RECIPE_MAX_EPOCHS},
@@ -46,19 +51,26 @@ static const Key keys[] = {
     {FIELD(layer_decay, KEY_NUMBER), 0.85, 0.1, 1},
     {FIELD(frozen_layers, KEY_INTEGER), 0, 0, 1000},
     {FIELD(weight_decay, KEY_NUMBER), 0.05, 0, 1},
+    {FIELD(decay, KEY_CHOICE), DECAY_WEIGHTS, .choices = decay_names},
     {FIELD(beta1, KEY_NUMBER), 0.9, 0, 0.999},
     {FIELD(beta2, KEY_NUMBER), 0.999, 0, 0.99999},
     {FIELD(clip_norm, KEY_NUMBER), 1, 1e-3, 1e6},
+    {FIELD(loss, KEY_LOSS), LOSS_STRUCTURE, .choices = loss_names},
     {FIELD(depth_weight, KEY_NUMBER), 0.5, 0, 100},
     {FIELD(presence_weight, KEY_NUMBER), 0.1, 0, 100},
     {FIELD(prompt_weight, KEY_NUMBER), 0.5, 0, 100},
     {FIELD(teacher_share, KEY_NUMBER), 0.3, 0, 1},
     {FIELD(schedule, KEY_CHOICE), SCHEDULE_COSINE, .choices = schedule_names},
+    {FIELD(min_rate, KEY_NUMBER), 0, 0, 1},
+    {FIELD(annealing_epochs, KEY_INTEGER), 50, 1, RECIPE_MAX_EPOCHS},
+    {FIELD(plateau_factor, KEY_NUMBER), 0.5, 0.01, 1},
+    {FIELD(plateau_patience, KEY_INTEGER), 5, 0, RECIPE_MAX_EPOCHS},
     {FIELD(warm_up, KEY_NUMBER), 0.05, 0, 1},
     {FIELD(average, KEY_NUMBER), 0.05, 0, 1},
 
     {FIELD(validation_share, KEY_NUMBER), 0.1, 0, 0.5},
     {FIELD(validate_every, KEY_INTEGER), 2, 1, RECIPE_MAX_EPOCHS},
+    {FIELD(patience, KEY_INTEGER), 0, 0, RECIPE_MAX_EPOCHS},
     {"checkpoint_seconds", offsetof(Recipe, checkpoint_seconds), KEY_INTEGER, .leaves_result = true,
      60, 0, 86400},
     {"storage", offsetof(Recipe, storage), KEY_CHOICE, .leaves_result = true, STORAGE_FP32,
@@ -101,6 +113,8 @@ static void store(Recipe *recipe, const Key *key, double value)
     void *field = (char *)recipe + key->offset;
     if (key->type == KEY_NUMBER)
         *(double *)field = value;
+    else if (key->type == KEY_LOSS)
+        ((MaskLoss *)field)->weights[(int)value] = 1;
     else
         *(int *)field = (int)value;
 }
@@ -120,6 +134,11 @@ Recipe recipe_default_for(const Architecture *architecture)
         recipe.epochs = 10;
         recipe.trunk_rate = 0.06;
         recipe.frozen_layers = 4;
+    }
+    /* A patch would not show in a prior. Plain variants go without too, to stay comparable. */
+    if (architecture->scalable) {
+        Augmentation *changes = &recipe.augmentation;
+        changes->cover_chance = changes->paste_chance = changes->decoy_chance = 0;
     }
     return recipe;
 }
@@ -148,6 +167,26 @@ static bool parse_quantity(const Key *key, const char *text, double *value, Erro
     return true;
 }
 
+/* Terms such as "dice", "0.4 bce" or "0.4*bce", joined by "+". */
+static bool parse_loss(const Key *key, const char *text, MaskLoss *loss, Error *error)
+{
+    *loss = (MaskLoss){0};
+    g_auto(GStrv) terms = g_strsplit(*text ? text : " ", "+", 0);
+    for (char **term = terms; *term; term++) {
+        char *name;
+        double weight = g_ascii_strtod(g_strstrip(*term), &name), index;
+        weight = name == *term ? 1 : weight;
+        if (!parse_choice(key, name + strspn(name, " *"), &index, error))
+            return failure_within(error, "in a sum such as `0.4 bce + 0.6 dice`");
+        if (!(weight > 0 && weight <= MAX_LOSS_WEIGHT) || loss->weights[(int)index] > 0)
+            return failure(error, ERROR_USAGE,
+                           "%s must be in the loss once, with a weight above 0 and up to %d",
+                           loss_names[(int)index], MAX_LOSS_WEIGHT);
+        loss->weights[(int)index] = weight;
+    }
+    return true;
+}
+
 typedef struct {
     Recipe *recipe;
     int line;
@@ -168,6 +207,8 @@ static bool assign(Parser *parser, const char *name, const char *text, Error *er
                        parser->set_on_line[index]);
     parser->set_on_line[index] = parser->line;
 
+    if (key->type == KEY_LOSS)
+        return parse_loss(key, text, &parser->recipe->loss, error);
     double value;
     if (!(key->type == KEY_CHOICE ? parse_choice : parse_quantity)(key, text, &value, error))
         return false;
@@ -226,6 +267,9 @@ bool recipe_parse(Bytes text, Recipe *recipe, Error *error)
     if (recipe->depth_places >= recipe->batch)
         return failure(error, ERROR_USAGE, "depth_places (%d) must be less than batch (%d)",
                        recipe->depth_places, recipe->batch);
+    if (recipe->min_rate > recipe->rate)
+        return failure(error, ERROR_USAGE, "min_rate (%g) must not be above rate (%g)",
+                       recipe->min_rate, recipe->rate);
     return true;
 }
 
@@ -239,11 +283,26 @@ bool recipe_read(const char *path, Recipe *recipe, Error *error)
     return ok;
 }
 
+static json_t *loss_to_json(const MaskLoss *loss)
+{
+    Buffer text = {0};
+    for (LossTerm i = 0; i < LOSS_TERMS; i++) {
+        if (loss->weights[i] > 0)
+            buffer_printf(&text, "%s%.12g %s", text.size ? " + " : "", loss->weights[i],
+                          loss_names[i]);
+    }
+    json_t *value = json_string((char *)text.data);
+    buffer_free(&text);
+    return value;
+}
+
 static json_t *value_to_json(const Recipe *recipe, const Key *key)
 {
     const void *field = (const char *)recipe + key->offset;
     if (key->type == KEY_NUMBER)
         return json_real(*(const double *)field);
+    if (key->type == KEY_LOSS)
+        return loss_to_json(field);
     int value = *(const int *)field;
     return key->type == KEY_CHOICE ? json_string(key->choices[value]) : json_integer(value);
 }

@@ -17,25 +17,38 @@ typedef enum {
     SCHEDULE_COSINE,
     SCHEDULE_LINEAR,
     SCHEDULE_CONSTANT,
+    SCHEDULE_ANNEALING, /* PyTorch's CosineAnnealingLR, which climbs back once it has fallen */
+    SCHEDULE_PLATEAU,   /* its ReduceLROnPlateau, on the validation Dice */
 } ScheduleKind;
+
+typedef enum {
+    DECAY_WEIGHTS,
+    DECAY_ALL,
+} Decayed;
 
 typedef struct {
     int input_size; /* 0 for that of the model which training starts from */
     double width;   /* likewise */
     int gpm_order;  /* a GpmOrder */
+    int prior;      /* a PriorOwner */
     int batch;
     int depth_places; /* of each batch, for frames with depth when there are also frames without */
     int epochs;
 
     double rate, trunk_rate, layer_decay, weight_decay, beta1, beta2, clip_norm;
+    int decay; /* a Decayed */
     int frozen_layers;
+    MaskLoss loss;
     double depth_weight, presence_weight, prompt_weight, teacher_share;
-    int schedule;   /* a ScheduleKind */
+    int schedule; /* a ScheduleKind */
+    double min_rate, plateau_factor;
+    int annealing_epochs, plateau_patience;
     double warm_up; /* a share of all steps */
     double average; /* the memory of the moving average, as a share of all steps */
 
     double validation_share;
     int validate_every; /* epochs */
+    int patience;       /* epochs without a better Dice that end the run; 0 for no limit */
     int checkpoint_seconds;
     int storage; /* a Storage */
 

@@ -6,7 +6,6 @@
 #include "base/numbers.h"
 #include "models/modules.h"
 #include "training/cuda/plugin.h"
-#include "training/losses.h"
 #include "training/optimizer.h"
 
 /* Among a seed's random streams, far from those that the feeder and the weights count through. */
@@ -66,14 +65,14 @@ static int choose_mask_size(const Model *model, const Heads *heads)
     return max_int(model->input_size / 2, heads->logits ? heads->logits->shape.w : 0);
 }
 
-static Node *supervise(const Heads *heads, Node *masks, Node *has_mask)
+static Node *supervise(const MaskLoss *loss, const Heads *heads, Node *masks, Node *has_mask)
 {
     if (!heads->supervised[0])
-        return structure_loss(heads->logits, masks, has_mask);
-    Node *sum = structure_loss(heads->supervised[0], masks, has_mask);
+        return mask_loss(loss, heads->logits, masks, has_mask);
+    Node *sum = mask_loss(loss, heads->supervised[0], masks, has_mask);
     int count = 1;
     for (; count < SKIPS && heads->supervised[count]; count++)
-        sum = op_add(sum, structure_loss(heads->supervised[count], masks, has_mask));
+        sum = op_add(sum, mask_loss(loss, heads->supervised[count], masks, has_mask));
     return op_affine(sum, 1.0f / count, 0);
 }
 
@@ -85,7 +84,7 @@ static Graph *build_graph(Model *model, const StepOptions *options, int *mask_si
                .frozen_layers = options->trunk_rate == 0 ? INT_MAX : options->frozen_layers};
     Node *images = add_images(&source, options->batch, model->input_size);
     Shape prior_shape = {options->batch, model_prior_size(model), model_prior_size(model), 1};
-    if (!model->has_depth) {
+    if (model->architecture->takes_prior || !model->has_depth) { /* or else they are its target */
         Node *depths = add_depths(&source, prior_shape);
         net.prior = model->architecture->takes_prior ? depths : NULL;
     }
@@ -95,7 +94,8 @@ static Graph *build_graph(Model *model, const StepOptions *options, int *mask_si
     Shape mask_shape = {options->batch, *mask_size, *mask_size, 1};
     Node *masks = add_masks(&source, mask_shape);
     Node *has_mask = graph_input(graph, "has_mask", (Shape){options->batch, 1, 1, 1}, TYPE_FLOAT);
-    Node *of_mask = heads.logits ? supervise(&heads, masks, has_mask) : graph_scalar(graph, 0);
+    Node *of_mask = heads.logits ? supervise(&options->mask_loss, &heads, masks, has_mask)
+                                 : graph_scalar(graph, 0);
     Node *of_depth = heads.log_depth
                          ? depth_loss(heads.log_depth, add_depths(&source, heads.log_depth->shape))
                          : graph_scalar(graph, 0);
@@ -107,7 +107,8 @@ static Graph *build_graph(Model *model, const StepOptions *options, int *mask_si
     }
     if (trains_prompts(model, options)) {
         Node *meant = graph_input(graph, "prompted_masks", mask_shape, TYPE_FLOAT);
-        Node *of_prompts = structure_loss(prompt_decode(&net, heads.skips), meant, has_mask);
+        Node *of_prompts =
+            mask_loss(&options->mask_loss, prompt_decode(&net, heads.skips), meant, has_mask);
         loss = add_weighted(loss, of_prompts, options->prompt_weight);
     }
     graph_output(graph, "loss", loss);

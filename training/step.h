@@ -9,6 +9,7 @@
 #include "models/model.h"
 #include "training/draw.h"
 #include "training/example.h"
+#include "training/losses.h"
 
 typedef struct {
     int batch;
@@ -16,9 +17,11 @@ typedef struct {
     float layer_decay; /* of that rate, from each of the trunk's layers to the one below */
     int frozen_layers; /* its lowest */
     float weight_decay;
+    bool decays_offsets; /* biases and norms too */
     float beta1, beta2;
     float clip_norm;                                    /* of all gradients together */
     float depth_weight, presence_weight, prompt_weight; /* of losses, beside 1 for the mask's */
+    MaskLoss mask_loss;
 
     uint64_t seed; /* decides which paths are dropped, in an architecture that drops any */
 

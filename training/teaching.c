@@ -24,12 +24,19 @@ static void teacher_free(Teacher *teacher)
     plan_free(teacher->plan);
 }
 
-static Answer ask(const Teacher *teacher, const Example *example)
+/* It sees the frame as it is kept, or else by way of a square of `seen_size`. */
+static Answer ask(const Teacher *teacher, const Example *example, int seen_size)
 {
     Image kept = image_create((Size){example->width, example->height});
     for (size_t i = 0; i < size_pixels(kept.size); i++)
         for (int c = 0; c < COLOURS; c++)
             kept.pixels[i * RGB + c] = pixel_channel(example->pixels[i], c);
+    if (seen_size > 0) {
+        Image seen = image_create((Size){seen_size, seen_size});
+        image_resize(&kept, rect_window(size_rect(kept.size)), &seen);
+        image_free(&kept);
+        kept = seen;
+    }
     int size = teacher->model->input_size;
     Image input = {{size, size}, workspace_input(teacher->workspace, "image")};
     image_resize(&kept, rect_window(size_rect(kept.size)), &input);
@@ -81,7 +88,6 @@ static void teach_depth(Example *example, const Map *depth, int size)
     example->depth = resized(depth, (Size){size, size}).values;
     example->depth_size = size;
     example->depth_is_taught = true;
-    forget_border(example);
 }
 
 bool corpus_teach(Corpus *corpus, Teachers teachers, const Device *device,
@@ -98,12 +104,15 @@ bool corpus_teach(Corpus *corpus, Teachers teachers, const Device *device,
         bool lacks_depth = !example->depth;
         Answer answer = {0};
         if (of_masks.model && (lacks_depth || !example->has_mask)) {
-            answer = ask(&of_masks, example);
+            answer = ask(&of_masks, example, 0);
             teach_mask(example, &answer.logits, teachers.share);
         }
         if (teachers.of_depth && lacks_depth) {
-            answer = same ? answer : ask(&of_depth, example);
+            answer = same ? answer
+                          : ask(&of_depth, example, teachers.for_prior ? options->input_size : 0);
             teach_depth(example, &answer.depth, options->input_size / 2);
+            if (!teachers.for_prior)
+                forget_border(example);
         }
         options->progress(options->context, i + 1, corpus->count);
     }

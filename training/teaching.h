@@ -9,6 +9,7 @@ typedef struct {
     const Model *of_masks; /* its probabilities become the masks of frames that have none ... */
     float share;           /* ... and this share of the others' */
     const Model *of_depth; /* its maps go to frames that have none */
+    bool for_prior; /* and are just what a "-gpm" model of the input size would get from it */
 } Teachers;
 
 /* Either teacher may be NULL. Frames that came with depth are synthetic, and keep their labels. */

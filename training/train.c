@@ -15,6 +15,7 @@
 #include "training/lock.h"
 #include "training/loop.h"
 #include "training/precision_cost.h"
+#include "training/prior.h"
 #include "training/seen_frames.h"
 #include "training/split.h"
 #include "training/teaching.h"
@@ -41,10 +42,32 @@ typedef struct {
     Validation validation;
     json_t *run;
 
+    Model *depth_model; /* optional: a teacher, or the source of a prior */
     Model *student;
-    Model *fresh; /* if the request has no start */
+    Model *fresh; /* if the request has no start, or one with other options */
     Loop loop;
 } Trainer;
+
+/* A recipe's defaults keep what the start has. A plain architecture passes over GPM's keys, so that
+ * one recipe serves a study of both kinds. */
+static bool settle_options(Trainer *trainer, Error *error)
+{
+    const TrainingRequest *request = trainer->request;
+    const Recipe *recipe = &trainer->recipe;
+    ModelOptions *options = &trainer->options;
+    *options = request->start ? request->start->options : PUBLISHED_OPTIONS;
+    if (request->start && recipe->width > 0 && recipe->width != options->width)
+        return failure(error, ERROR_USAGE,
+                       "the start has a width of %g, and the recipe asks for %g", options->width,
+                       recipe->width);
+    if (recipe->width > 0)
+        options->width = recipe->width;
+    if (request->architecture->takes_prior && recipe->gpm_order != GPM_DEEPEST_FIRST)
+        options->gpm_order = recipe->gpm_order;
+    if (request->architecture->takes_prior && recipe->prior != PRIOR_OWN)
+        options->prior = recipe->prior;
+    return architecture_check_options(request->architecture, *options, error);
+}
 
 static bool settle_recipe(Trainer *trainer, Error *error)
 {
@@ -54,20 +77,20 @@ static bool settle_recipe(Trainer *trainer, Error *error)
     if (recipe->input_size == 0)
         recipe->input_size =
             request->start ? request->start->input_size : request->architecture->input_size;
-
-    ModelOptions *options = &trainer->options;
-    *options = request->start ? request->start->options : PUBLISHED_OPTIONS;
-    if (request->start && recipe->width > 0 && recipe->width != options->width)
-        return failure(error, ERROR_USAGE,
-                       "the start has a width of %g, and the recipe asks for %g", options->width,
-                       recipe->width);
-    if (recipe->width > 0)
-        options->width = recipe->width;
-    if (!request->start && request->architecture->takes_prior)
-        options->gpm_order = recipe->gpm_order;
-    recipe->gpm_order = options->gpm_order;
     return architecture_check_size(request->architecture, recipe->input_size, error) &&
-           architecture_check_options(request->architecture, *options, error);
+           settle_options(trainer, error);
+}
+
+static bool settle_teachers(Trainer *trainer, Error *error)
+{
+    const TrainingRequest *request = trainer->request;
+    if (request->teacher && model_needs_prior(request->teacher))
+        return failure(error, ERROR_USAGE, "%s has no depth model of its own, and so cannot teach",
+                       request->teacher->name);
+    if (request->architecture->takes_prior)
+        return prior_choose_source(request, &trainer->depth_model, error);
+    trainer->depth_model = model_share(request->depth_teacher);
+    return true;
 }
 
 static bool refuse_output(const char *out, Error *error)
@@ -96,18 +119,32 @@ static bool claim_output(Trainer *trainer, Error *error)
     return true;
 }
 
+/* The control's depth model only labels the training frames. */
+static void pair_with_depth_model(const Trainer *trainer, Model *model)
+{
+    if (model && model->architecture->takes_prior && model->options.prior == PRIOR_OWN)
+        model_set_depth_model(model, trainer->depth_model);
+}
+
 static Model *choose_student(Trainer *trainer)
 {
     const TrainingRequest *request = trainer->request;
-    if (!request->start)
+    Model *start = request->start;
+    ModelOptions options = trainer->options;
+    if (!start)
         trainer->fresh = model_create_with(request->architecture, trainer->recipe.input_size,
-                                           trainer->options, request->seed);
-    return request->start ? request->start : trainer->fresh;
+                                           options, request->seed);
+    else if (options.gpm_order != start->options.gpm_order || options.prior != start->options.prior)
+        trainer->fresh = model_create_from(start, options, request->seed);
+    pair_with_depth_model(trainer, start);
+    pair_with_depth_model(trainer, trainer->fresh);
+    return trainer->fresh ? trainer->fresh : start;
 }
 
 static bool learns_depth(const Model *student, const Recipe *recipe)
 {
-    return student->has_depth && (recipe->depth_weight > 0 || !student->has_masks);
+    bool has_head = student->has_depth && !student->depth_model;
+    return has_head && (recipe->depth_weight > 0 || !student->has_masks);
 }
 
 static bool check_labels(const Trainer *trainer, Error *error)
@@ -235,7 +272,7 @@ static json_t *describe_run(const Trainer *trainer)
     json_object_set_new(run, "architecture", json_string(request->architecture->name));
     json_object_set_new(run, "start", describe_model(request->start));
     json_object_set_new(run, "teacher", describe_model(request->teacher));
-    json_object_set_new(run, "depth_model", describe_model(request->depth_teacher));
+    json_object_set_new(run, "depth_model", describe_model(trainer->depth_model));
     json_object_set_new(run, "seed", json_sprintf("%" PRIu64, request->seed));
     json_object_set_new(run, "precision", json_string(precision_names[trainer->begun_in]));
     json_object_set_new(run, "foreground", describe_foreground(request->foreground));
@@ -270,12 +307,14 @@ static StepOptions step_options(const Recipe *recipe)
         .layer_decay = recipe->layer_decay,
         .frozen_layers = recipe->frozen_layers,
         .weight_decay = recipe->weight_decay,
+        .decays_offsets = recipe->decay == DECAY_ALL,
         .beta1 = recipe->beta1,
         .beta2 = recipe->beta2,
         .clip_norm = recipe->clip_norm,
         .depth_weight = recipe->depth_weight,
         .presence_weight = recipe->presence_weight,
         .prompt_weight = recipe->prompt_weight,
+        .mask_loss = recipe->loss,
     };
 }
 
@@ -300,12 +339,33 @@ static bool was_trained(const Model *model)
     return json_object_get(provenance, "run");
 }
 
+static bool label(Trainer *trainer, Teachers teachers, Error *error)
+{
+    CorpusOptions options = {.input_size = trainer->recipe.input_size,
+                             .progress = trainer->observer->loading,
+                             .context = trainer->observer->context};
+    return corpus_teach(&trainer->corpus, teachers, &trainer->device, &options, error);
+}
+
+static bool teach_with_prior(Trainer *trainer, const Model *student, Error *error)
+{
+    const TrainingRequest *request = trainer->request;
+    if (trainer->depth_model)
+        prior_drop_maps(&trainer->corpus);
+    Teachers teachers = {request->teacher, trainer->recipe.teacher_share, trainer->depth_model,
+                         .for_prior = true};
+    return label(trainer, teachers, error) &&
+           (student->options.prior == PRIOR_OWN ||
+            prior_exchange_maps(&trainer->corpus, trainer->held_out, request->seed, student,
+                                error));
+}
+
 /* Depth comes from the depth model, or else from the teacher. Where no frame has any, it comes from
  * the start, so that fine-tuning keeps what its depth head knows. */
 static bool teach(Trainer *trainer, const Model *student, Error *error)
 {
     const TrainingRequest *request = trainer->request;
-    Teachers teachers = {request->teacher, trainer->recipe.teacher_share, request->depth_teacher};
+    Teachers teachers = {request->teacher, trainer->recipe.teacher_share, trainer->depth_model};
     if (!teachers.of_depth && request->teacher && request->teacher->has_depth)
         teachers.of_depth = request->teacher;
     bool has_maps = false;
@@ -315,11 +375,7 @@ static bool teach(Trainer *trainer, const Model *student, Error *error)
         teachers.of_depth = request->start;
     if (!learns_depth(student, &trainer->recipe))
         teachers.of_depth = NULL;
-
-    CorpusOptions options = {.input_size = trainer->recipe.input_size,
-                             .progress = trainer->observer->loading,
-                             .context = trainer->observer->context};
-    return corpus_teach(&trainer->corpus, teachers, &trainer->device, &options, error);
+    return label(trainer, teachers, error);
 }
 
 static bool prepare_loop(Trainer *trainer, Error *error)
@@ -343,12 +399,13 @@ static bool prepare_loop(Trainer *trainer, Error *error)
     bool score_start =
         request->start && trainer->validation.count > 0 && !file_exists(loop->checkpoint_path);
     if (score_start &&
-        !validation_score(loop->validation, loop->model, loop->device, PRECISION_FP32,
+        !validation_score(loop->validation, request->start, loop->device, PRECISION_FP32,
                           &loop->tally.start_score, loop->problems, error))
         return false;
 
     /* The feeder sorts frames by their labels, and so comes after the teacher. */
-    if (!teach(trainer, loop->model, error))
+    if (!(request->architecture->takes_prior ? teach_with_prior : teach)(trainer, loop->model,
+                                                                         error))
         return false;
     loop->feeder = feeder_create(trainer->corpus.examples, trainer->held_out, trainer->corpus.count,
                                  recipe, request->seed, request->device.threads);
@@ -409,7 +466,7 @@ static char *describe_provenance(const Trainer *trainer)
         "steps", tally->steps, "last_epoch_loss",
         tally->loss_sum / feeder_steps_per_epoch(trainer->loop.feeder), "validation", validation,
         "start", provenance_of(request->start), "teacher", provenance_of(request->teacher),
-        "depth_model", provenance_of(request->depth_teacher));
+        "depth_model", provenance_of(trainer->depth_model));
     seen_frames_record(provenance, &trainer->corpus, &trainer->validation_corpus);
     return json_dumps(provenance, JSON_COMPACT);
 }
@@ -437,7 +494,8 @@ static bool save_result(Trainer *trainer, Error *error)
 
 static bool train(Trainer *trainer, TrainingEnd *end, Error *error)
 {
-    if (!settle_recipe(trainer, error) || !claim_output(trainer, error))
+    if (!settle_recipe(trainer, error) || !settle_teachers(trainer, error) ||
+        !claim_output(trainer, error))
         return false;
     trainer->student = choose_student(trainer);
     if (!check_labels(trainer, error) || !load_data(trainer, error))
@@ -450,9 +508,12 @@ static bool train(Trainer *trainer, TrainingEnd *end, Error *error)
     }
 
     choose_validation(trainer);
+    if (trainer->validation.count == 0 &&
+        (trainer->recipe.patience > 0 || trainer->recipe.schedule == SCHEDULE_PLATEAU))
+        log_warning("without validation, no plateau will cut the rate or end the run");
     if (!prepare_loop(trainer, error) || !loop_run(&trainer->loop, error))
         return false;
-    bool stopped = trainer->loop.tally.steps < loop_total_steps(&trainer->loop);
+    bool stopped = !loop_is_finished(&trainer->loop);
     *end = stopped ? TRAINING_STOPPED : TRAINING_FINISHED;
     return stopped || save_result(trainer, error);
 }
@@ -464,6 +525,7 @@ static void trainer_free(Trainer *trainer)
     feeder_free(trainer->loop.feeder);
     model_free(trainer->loop.best);
     model_free(trainer->fresh);
+    model_free(trainer->depth_model);
     model_free(trainer->finished);
     json_decref(trainer->run);
     free(trainer->validation.samples);

@@ -22,6 +22,7 @@ typedef struct {
     size_t data_count;
     const Dataset *validation; /* NULL to hold out the recipe's share of the data */
     Foreground foreground;
+    size_t later_frames_without_depth; /* that the result is to be scored on: see prior.h */
 
     const char *out;
     Device device;

@@ -19,10 +19,7 @@ const char *validation_metric(const Validation *validation)
 
 void validation_add(Validation *validation, const Sample *sample)
 {
-    Sample scored = *sample;
-    if (!validation->of_depth)
-        scored.depth = NULL;
-    APPEND(validation->samples, validation->count) = scored;
+    APPEND(validation->samples, validation->count) = *sample;
 }
 
 void validation_add_some(Validation *validation, const Corpus *corpus, size_t most)
@@ -51,6 +48,7 @@ bool validation_score_each(const Validation *validation, const Model *model, con
     EvaluationOptions options = {
         .segmenter = segmenter_for_list(model, &at_precision, validation->count, error),
         .segment = SEGMENT_DEFAULTS,
+        .masks_only = !validation->of_depth,
     };
     if (!options.segmenter)
         return false;

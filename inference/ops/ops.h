@@ -71,7 +71,9 @@ extern const Op standardize_op, stretch_op, softmax_op;
 
 #define STRETCH_EPSILON 1e-6f
 
-Node *op_standardize(Node *image, Standardization standardization); /* from RGB bytes */
+/* From RGB bytes, or from floats in 0..1. */
+Node *op_standardize(Node *image, Standardization standardization);
+
 Node *op_stretch(Node *x); /* each frame to 0..1, by its own extremes; passes no gradient */
 Node *op_softmax(Node *x); /* over the channels */
 
@@ -249,11 +251,18 @@ typedef enum {
     FILTER_BOX,         /* the mean of the neighbours within `radius` that lie inside the map */
 } Filter;
 
+typedef enum {
+    DOWNWARDS,
+    SIDEWAYS,
+    DIRECTIONS,
+} Direction;
+
 typedef struct {
     Filter filter;
     int radius;
     int height, width; /* of the result */
     bool adjoint;      /* the transpose of resampling the other way: its gradient */
+    bool mirrors[DIRECTIONS];
 } Resampling;
 
 extern const Op resample_op;
@@ -261,6 +270,7 @@ extern const Op resample_op;
 Node *op_resize(Node *x, int height, int width); /* bilinear to enlarge, by area to shrink */
 Node *op_resize_by(Node *x, Filter filter, int height, int width);
 Node *op_box_blur(Node *x, int radius);
+Node *op_mirror(Node *x, bool downwards, bool sideways);
 
 /* Along one axis, the neighbouring source positions that make one result position. */
 typedef struct {
@@ -269,7 +279,7 @@ typedef struct {
 } Taps;
 
 /* For each result position. */
-const Taps *resampling_taps(const Resampling *resampling, int from_size, int to_size, Arena *arena);
+const Taps *resampling_taps(const Node *node, Direction direction, Arena *arena);
 
 /* update.c. These write state in place, and their node is its new value. They run in the order
  * that they were added, so add one after everything that reads the old value. */

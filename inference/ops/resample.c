@@ -1,6 +1,6 @@
-/* Enlarging, shrinking and blurring are one op: each result is a weighted sum of pixels, and the
- * weight is a product of one for the rows and one for the columns. The gradient of such a map is
- * its transpose, which is of the same kind. */
+/* Enlarging, shrinking, blurring and mirroring are one op: each result is a weighted sum of pixels,
+ * and the weight is a product of one for the rows and one for the columns. The gradient of such a
+ * map is its transpose, which is of the same kind. */
 #include <math.h>
 #include <string.h>
 
@@ -62,22 +62,33 @@ static double filter_weight(const Resampling *resampling, int from, int from_siz
     return from >= first && from <= last ? 1.0 / (last - first + 1) : 0;
 }
 
-static double resampling_weight(const Resampling *resampling, int from, int from_size, int to,
-                                int to_size)
+static int side_of(Shape shape, Direction direction)
 {
+    return direction == DOWNWARDS ? shape.h : shape.w;
+}
+
+static double resampling_weight(const Node *node, Direction direction, int from, int to)
+{
+    const Resampling *resampling = node->parameters;
+    int from_size = side_of(node->inputs[0]->shape, direction);
+    int to_size = side_of(node->shape, direction);
+    if (resampling->mirrors[direction])
+        to = to_size - 1 - to;
     if (resampling->adjoint)
         return filter_weight(resampling, to, to_size, from, from_size);
     return filter_weight(resampling, from, from_size, to, to_size);
 }
 
-const Taps *resampling_taps(const Resampling *resampling, int from_size, int to_size, Arena *arena)
+const Taps *resampling_taps(const Node *node, Direction direction, Arena *arena)
 {
+    int from_size = side_of(node->inputs[0]->shape, direction);
+    int to_size = side_of(node->shape, direction);
     Taps *table = arena_alloc(arena, to_size * sizeof *table);
     float *all = xmalloc(from_size * sizeof *all);
     for (int to = 0; to < to_size; to++) {
         int first = 0, end = 0;
         for (int from = 0; from < from_size; from++) {
-            all[from] = resampling_weight(resampling, from, from_size, to, to_size);
+            all[from] = resampling_weight(node, direction, from, to);
             if (all[from] != 0) {
                 first = end ? first : from;
                 end = from + 1;
@@ -105,12 +116,12 @@ static Shape resample_shape(const Node *node)
 
 static double resample_reference(const Node *node, Operands in, Shape at)
 {
-    Shape from = node->inputs[0]->shape, to = node->shape;
+    Shape from = node->inputs[0]->shape;
     double sum = 0;
     for (int y = 0; y < from.h; y++) {
-        double row_weight = resampling_weight(node->parameters, y, from.h, at.h, to.h);
+        double row_weight = resampling_weight(node, DOWNWARDS, y, at.h);
         for (int x = 0; row_weight != 0 && x < from.w; x++) {
-            double weight = row_weight * resampling_weight(node->parameters, x, from.w, at.w, to.w);
+            double weight = row_weight * resampling_weight(node, SIDEWAYS, x, at.w);
             sum += weight * in[0][shape_offset(from, at.n, y, x, at.c)];
         }
     }
@@ -127,13 +138,14 @@ static void resample_gradient(Node *node, Node *dy, Node *dx[])
 }
 
 /* The weights along one axis, as a matrix of [from_size, to_size]. */
-static OnnxValue matrix_onnx(Onnx *onnx, const Resampling *resampling, int from_size, int to_size)
+static OnnxValue matrix_onnx(Onnx *onnx, const Node *node, Direction direction)
 {
+    int from_size = side_of(node->inputs[0]->shape, direction);
+    int to_size = side_of(node->shape, direction);
     float *weights = xcalloc((size_t)from_size * to_size, sizeof *weights);
     for (int from = 0; from < from_size; from++) {
         for (int to = 0; to < to_size; to++)
-            weights[from * to_size + to] =
-                resampling_weight(resampling, from, from_size, to, to_size);
+            weights[from * to_size + to] = resampling_weight(node, direction, from, to);
     }
     OnnxValue matrix = onnx_floats(onnx, INTEGERS(from_size, to_size), weights);
     free(weights);
@@ -163,8 +175,8 @@ static OnnxValue resample_onnx(Onnx *onnx, const Node *node)
         onnx_set_integers(onnx, "strides", INTEGERS(from.h / to.h, from.w / to.w));
         return result;
     }
-    x = ONNX(onnx, "MatMul", x, matrix_onnx(onnx, resampling, from.w, to.w));
-    OnnxValue rows = matrix_onnx(onnx, resampling, from.h, to.h);
+    x = ONNX(onnx, "MatMul", x, matrix_onnx(onnx, node, SIDEWAYS));
+    OnnxValue rows = matrix_onnx(onnx, node, DOWNWARDS);
     return ONNX(onnx, "MatMul", onnx_transpose(onnx, rows, INTEGERS(1, 0)), x);
 }
 
@@ -193,4 +205,12 @@ Node *op_resize_by(Node *x, Filter filter, int height, int width)
 Node *op_box_blur(Node *x, int radius)
 {
     return resample(x, (Resampling){FILTER_BOX, radius, x->shape.h, x->shape.w});
+}
+
+Node *op_mirror(Node *x, bool downwards, bool sideways)
+{
+    if (!downwards && !sideways)
+        return x;
+    return resample(
+        x, (Resampling){FILTER_BOX, 0, x->shape.h, x->shape.w, .mirrors = {downwards, sideways}});
 }

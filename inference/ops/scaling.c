@@ -27,7 +27,13 @@ const Op standardize_op = {"standardize", same_shape, standardize_reference,
 
 Node *op_standardize(Node *image, Standardization standardization)
 {
-    assert(image->type == TYPE_BYTE && image->shape.c == 3);
+    assert(image->shape.c == 3);
+    if (image->type != TYPE_BYTE) {
+        Shape colours = {1, 1, 1, 3};
+        Node *centred =
+            op_subtract(image, graph_constant(image->graph, colours, standardization.mean));
+        return op_divide(centred, graph_constant(image->graph, colours, standardization.deviation));
+    }
     Node node = {.op = &standardize_op, .parameters = &standardization, .inputs = {image}};
     return graph_add(image->graph, node, sizeof standardization);
 }

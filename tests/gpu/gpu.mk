@@ -3,8 +3,9 @@
 GPU_PROBE := $(BUILD)/gpu-probe
 
 NEEDS_LIBRARIES := inference/cpu/onednn.c datasets/render/folder.c \
-                   $(addprefix models/,catalog.c header_json.c import.c options.c published_names.c \
-                                       safetensors.c safetensors_write.c storage.c weight_file.c)
+                   $(addprefix models/,catalog.c ensemble.c header_json.c import.c options.c \
+                                       published_names.c safetensors.c safetensors_write.c \
+                                       storage.c weight_file.c)
 PROBE_SOURCES := $(filter-out $(NEEDS_LIBRARIES),$(filter base/% inference/% models/% datasets/render/%,$(SOURCES))) \
                  $(addprefix training/,step.c losses.c optimizer.c augment.c warp.c patch.c blur.c \
                                        colour.c) \

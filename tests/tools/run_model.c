@@ -2,7 +2,8 @@
  *
  *     run_model MODEL IMAGES OUT NODE...
  *
- * IMAGES holds a whole number of frames as raw RGB bytes, at the model's input size. The named
+ * IMAGES holds a whole number of frames as raw RGB bytes, at the model's input size, and then
+ * their priors if it takes any. The named
  * nodes' values, in fp32 and channels last, go to OUT as safetensors. */
 #include <stdio.h>
 #include <string.h>
@@ -28,7 +29,11 @@ static bool keep_nodes(Graph *graph, char **names, Error *error)
 static State run_plan(const Plan *plan, Bytes images, char **names)
 {
     Workspace *workspace = workspace_create(plan);
-    memcpy(workspace_input(workspace, "image"), images.data, images.size);
+    size_t pixel_bytes = shape_size(plan_shape(plan, "image"));
+    memcpy(workspace_input(workspace, "image"), images.data, pixel_bytes);
+    if (images.size > pixel_bytes)
+        memcpy(workspace_input(workspace, "prior"), images.data + pixel_bytes,
+               images.size - pixel_bytes);
     workspace_run(workspace);
 
     State results = {0};
@@ -44,6 +49,8 @@ static State run_plan(const Plan *plan, Bytes images, char **names)
 static bool run(const Model *model, Bytes images, const char *out, char **names, Error *error)
 {
     size_t frame_size = (size_t)model->input_size * model->input_size * 3;
+    if (model_needs_prior(model))
+        frame_size += sizeof(float) * model_prior_size(model) * model_prior_size(model);
     if (images.size == 0 || images.size % frame_size != 0)
         return failure(error, ERROR_USAGE, "a frame takes %zu bytes", frame_size);
     Device device;
@@ -70,7 +77,7 @@ int main(int argc, char **argv)
     }
     Error error;
     Buffer images = {0};
-    Model *model = catalog_open(argv[1], NULL, &error);
+    Model *model = catalog_open_to_run(argv[1], NULL, &error);
     bool ok = model && file_read(argv[2], SIZE_MAX, &images, &error) &&
               run(model, buffer_bytes(&images), argv[3], argv + 4, &error);
     if (!ok)

@@ -178,6 +178,11 @@ static Node *resize(const OpCase *test, Node *const in[])
     return op_resize(in[0], test->a, test->b);
 }
 
+static Node *mirror(const OpCase *test, Node *const in[])
+{
+    return op_mirror(in[0], test->a, test->b);
+}
+
 static Node *box_blur(const OpCase *test, Node *const in[])
 {
     return op_box_blur(in[0], test->a);
@@ -375,6 +380,8 @@ const OpCase op_cases[] = {
     {"enlarge a map", resize, {{2, 9, 11, 1}}, 18, 22},
     {"shrink", resize, {{2, 24, 16, 19}}, 3, 2},
     {"shrink a map unevenly", resize, {{2, 41, 37, 1}}, 3, 2},
+    {"mirror downwards", mirror, {SMALL}, true, false},
+    {"mirror a map sideways", mirror, {{2, 3, 5, 1}}, false, true},
     {"box blur", box_blur, {{2, 9, 23, 1}}, 9},
 
     /* Patterns that a back end may fuse. */

@@ -8,11 +8,10 @@ typedef struct {
 
 static void prepare_resample(Stage *stage)
 {
-    Shape from = stage->node->inputs[0]->shape, to = stage->node->shape;
-    const Resampling *resampling = stage->node->parameters;
+    Shape from = stage->node->inputs[0]->shape;
     Tables *tables = stage->setup = arena_alloc(stage->arena, sizeof *tables);
-    *tables = (Tables){resampling_taps(resampling, from.h, to.h, stage->arena),
-                       resampling_taps(resampling, from.w, to.w, stage->arena)};
+    *tables = (Tables){resampling_taps(stage->node, DOWNWARDS, stage->arena),
+                       resampling_taps(stage->node, SIDEWAYS, stage->arena)};
     stage->thread_scratch = (size_t)from.w * from.c;
 }
 

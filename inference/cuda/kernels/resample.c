@@ -3,9 +3,9 @@
 #include "base/numbers.h"
 #include "inference/cuda/kernel.h"
 
-static Axis upload_axis(const Stage *stage, int from_size, int to_size)
+static Axis upload_axis(const Stage *stage, Direction direction, int to_size)
 {
-    const Taps *taps = resampling_taps(stage->node->parameters, from_size, to_size, stage->arena);
+    const Taps *taps = resampling_taps(stage->node, direction, stage->arena);
     Reach *reaches = xmalloc(to_size * sizeof *reaches);
     float *weights = NULL;
     size_t count = 0;
@@ -35,8 +35,8 @@ static void prepare_resample(Stage *stage)
     *args = (ResampleArguments){
         .from = from,
         .to = to,
-        .rows = upload_axis(stage, from.h, to.h),
-        .columns = upload_axis(stage, from.w, to.w),
+        .rows = upload_axis(stage, DOWNWARDS, to.h),
+        .columns = upload_axis(stage, SIDEWAYS, to.w),
         .width = width_for(to.c),
         .team = 1,
     };
