@@ -24,15 +24,14 @@ PAIR = {"images/1.jpg": FRAME, "masks/1.png": MASK}
 NOISE = np.random.default_rng(1).bytes(3 << 20)
 
 
-def start(program, *arguments):
-    return Service(
-        program, "--model", "polyp-fast", *arguments, POLYPD_ADMIN_TOKEN=TOKEN, LC_ALL="C"
-    )
+def start(site, *arguments):
+    model = "--models-dir", site.models, "--model", "tiny"
+    return Service(site.program, *model, *arguments, POLYPD_ADMIN_TOKEN=TOKEN, LC_ALL="C")
 
 
 @pytest.fixture(scope="module")
-def running(program):
-    with start(program, "--max-dataset", LIMIT, "--max-body", "1M") as service:
+def running(small_site):
+    with start(small_site, "--max-dataset", LIMIT, "--max-body", "1M") as service:
         yield service
 
 
@@ -364,9 +363,9 @@ def test_a_full_disk_is_a_507_and_inference_goes_on(service):
     stored(service, in_a_batch)
 
 
-def test_a_killed_service_keeps_what_it_stored_and_nothing_else(program, tmp_path):
+def test_a_killed_service_keeps_what_it_stored_and_nothing_else(small_site, tmp_path):
     def restart():
-        service = start(program, "--data-dir", tmp_path, "--max-dataset", 10**15)
+        service = start(small_site, "--data-dir", tmp_path, "--max-dataset", 10**15)
         service.__enter__().data_dir = tmp_path
         return service
 
