@@ -38,10 +38,12 @@ static bool is_map(const Node *node, const Nature *natures)
     return from_map;
 }
 
-/* Whether the input's values go on into the node, moved or added to but not otherwise changed. */
+/* Whether the input's values go on into the node, moved or added to but not otherwise changed.
+ * Some of a pixel's channels, such as the queries that VGGT normalises, are no stream. */
 static bool carries(const Node *node, int input)
 {
-    return node->inputs[input] && (input == ADDEND || rearranges(node));
+    const Node *from = node->inputs[input];
+    return from && (input == ADDEND || (rearranges(node) && node->shape.c >= from->shape.c));
 }
 
 /* The stream is what a layer norm reads, and gives a gradient to; and all that carries those. */
