@@ -6,9 +6,9 @@ typedef struct {
     cudnnBackendDescriptorType_t kind;
     cudnnBackendAttributeName_t first, second, result, geometry, alpha, beta;
     Slot weights;
-} Direction;
+} OperationNames;
 
-static const Direction directions[] = {
+static const OperationNames directions[] = {
     {
         &convolution_op,
         CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
@@ -44,9 +44,9 @@ static const Direction directions[] = {
     },
 };
 
-static const Direction *direction_of(Layer layer)
+static const OperationNames *direction_of(Layer layer)
 {
-    const Direction *direction = directions;
+    const OperationNames *direction = directions;
     while (direction->op != layer.node->op)
         direction++;
     return direction;
@@ -100,7 +100,7 @@ static Descriptor describe_geometry(Draft *draft, const Convolution *conv)
 /* Returns its result. */
 static Descriptor add_convolution(Layer layer, Draft *draft)
 {
-    const Direction *names = direction_of(layer);
+    const OperationNames *names = direction_of(layer);
     Pool *pool = &draft->pool;
     Descriptor geometry = describe_geometry(draft, node_convolution(layer.node));
     Descriptor result = result_tensor(layer, draft, !layer.fused);
