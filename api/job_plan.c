@@ -36,6 +36,7 @@ static Takes what_it_takes(const json_t *option)
 /* As a command line would have it, with commas between the items of an array. */
 static bool spell(const json_t *value, Buffer *text, Error *error)
 {
+    size_t count = json_array_size(value);
     if (json_is_string(value))
         buffer_printf(text, "%s", json_string_value(value));
     else if (json_is_integer(value))
@@ -44,10 +45,10 @@ static bool spell(const json_t *value, Buffer *text, Error *error)
         buffer_printf(text, "%.15g", json_real_value(value));
     else if (json_is_boolean(value))
         buffer_printf(text, json_is_true(value) ? "true" : "false");
-    else if (json_array_size(value) == 0)
+    else if (count == 0)
         return failure(error, ERROR_USAGE, "expected text, a number or an array of them");
 
-    for (size_t i = 0; i < json_array_size(value); i++) {
+    for (size_t i = 0; i < count; i++) {
         buffer_append(text, ",", i > 0);
         if (!spell(json_array_get(value, i), text, error))
             return false;

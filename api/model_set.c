@@ -223,7 +223,7 @@ ServedModel *model_set_take(ModelSet *set, const char *name, Error *error)
     ServedModel *served = name ? find(set, name) : set->models[0];
     if (served)
         served->holders++;
-    else
+    else if (name)
         explain_missing(set, name, error);
     pthread_mutex_unlock(&set->lock);
     return served;

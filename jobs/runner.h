@@ -24,8 +24,8 @@ struct Jobs {
     const Child *child; /* NULL unless it has one */
 };
 
-/* The thread's function. It returns once the queue is closing and no child is left. */
-void *runner_run(void *jobs);
+/* The thread's function, of the Jobs. It returns once the queue is closing and no child is left. */
+void *runner_run(void *queue);
 
 /* Waits for `changed`, with the lock held. False once clock_seconds() is past the deadline. */
 bool jobs_await_change(Jobs *jobs, double deadline);

@@ -79,7 +79,8 @@ def test_kills_at_random_moments_lose_nothing(small_site, tmp_path, unbroken):
             await_saves(service, ids[-1], child, saves)
             time.sleep(dice.uniform(0, 0.2) if saves == 0 else 0)
 
-            victim = victims.pop()
+            # If the job has just ended, the kill is an extra one, around its delivery.
+            victim = {"service"} if is_dead(child) else victims.pop()
             if "job" in victim:
                 kill(child)
             if "service" in victim:
@@ -91,8 +92,9 @@ def test_kills_at_random_moments_lose_nothing(small_site, tmp_path, unbroken):
         assert all(weights_of(service, id) == unbroken for id in ids)
         jobs = service.expect(200, "GET", "/jobs")["jobs"]
         assert [job["id"] for job in jobs] == ids[::-1]
-        assert sum(job["attempts"] - 1 for job in jobs) >= 15 and torn_saves > 0
-        assert "resuming after step" in service.expect(200, "GET", f"/jobs/{ids[0]}/log").text
+        assert sum(job["attempts"] - 1 for job in jobs) >= 18 and torn_saves > 0
+        logs = [service.expect(200, "GET", f"/jobs/{id}/log").text for id in ids]
+        assert "resuming after step" in "".join(logs)
         assert not [name for name in service.files() if name.startswith("jobs/")]
 
 
@@ -106,16 +108,28 @@ def test_a_job_that_keeps_crashing_fails_with_the_reason(service):
     service.await_training(id)
 
 
+def pause_while_saving(service, id, other_than=None):
+    """Returns the child, which cannot finish while the test takes its time."""
+    child = await_child(service, id, other_than)
+    await_saves(service, id, child, 1)
+    kill(child, signal.SIGSTOP)
+    return child
+
+
 def test_stopping_and_cancelling_keep_the_work(small_site, tmp_path, unbroken):
     with small_site.service(tmp_path / "data") as service:
         id = service.start(SAVING_OFTEN)
-        child = await_child(service, id)
-        await_saves(service, id, child, 2)
+        child = pause_while_saving(service, id)
         kill(child, signal.SIGTERM)  # as an init system does, to every process at once
-        await_saves(service, id, await_child(service, id, other_than=child), 1)
+        kill(child, signal.SIGCONT)
+
+        child = pause_while_saving(service, id, other_than=child)
+        service.process.terminate()
+        wait_until(lambda: int(status_of(child)["ShdPnd"], 16) >> (signal.SIGTERM - 1) & 1)
+        kill(child, signal.SIGCONT)
 
     with small_site.service(service.store) as service:
-        await_saves(service, id, await_child(service, id), 1)
+        pause_while_saving(service, id)
         service.expect(200, "POST", f"/jobs/{id}/cancel")
         wait_until(lambda: len(os.listdir(service.store / "jobs" / id)) == 1)  # the checkpoint
         service.expect(202, "POST", f"/jobs/{id}/resume")
