@@ -24,8 +24,10 @@ static json_t *describe_in_full(const ServedModel *served)
 {
     json_t *entry = served_model_describe(served);
     json_t *provenance = summarise_provenance(served->model);
-    json_t *scores = json_pack("{sO? so}", "validation", json_object_get(provenance, "validation"),
-                               "bf16_dice_cost", json_real_or_null(served->model->bf16_dice_cost));
+    json_t *scores =
+        json_pack("{sO? so so}", "validation", json_object_get(provenance, "validation"),
+                  "bf16_dice_cost", json_real_or_null(served->model->bf16_dice_cost),
+                  "int8_dice_cost", json_real_or_null(served->model->int8_dice_cost));
     json_object_set_new(entry, "scores", scores);
     json_object_set_new(entry, "provenance", provenance);
     return entry;

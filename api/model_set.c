@@ -42,12 +42,14 @@ bool served_model_check_file(const ServedModel *served, Error *error)
 
 static bool warm_up(const ModelSet *set, ServedModel *served, Error *error)
 {
-    const Model *model = served->model;
+    Model *model = served->model;
     segmenter_free(served->segmenter);
     served->segmenter = segmenter_for_service(model, &set->device, set->largest_batch, error);
     if (!served->segmenter)
         return failure_within(error, "%s", model->name);
     const Device *device = segmenter_device(served->segmenter);
+    if (!device_is_card(device))
+        model_drop_weights(model);
     char cards[32] = "";
     if (segmenter_cards(served->segmenter) > 1)
         snprintf(cards, sizeof cards, " on %d cards", segmenter_cards(served->segmenter));

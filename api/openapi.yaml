@@ -946,12 +946,13 @@ components:
       properties:
         scores:
           type: object
-          required: [validation, bf16_dice_cost]
+          required: [validation, bf16_dice_cost, int8_dice_cost]
           properties:
             validation:
               description: Its `dice` on so many `frames`, and the `start_dice` before training.
               type: [object, "null"]
             bf16_dice_cost: {type: [number, "null"]}
+            int8_dice_cost: {type: [number, "null"]}
         provenance:
           description: How it was made, as docs/training.md says, without the hashes of its frames.
           type: object

@@ -104,6 +104,10 @@ static int run(const Command *command, int argc, char **argv)
 
     Device device;
     Error error;
+    if (benchmark.train && shared.precision == PRECISION_INT8) {
+        error_set(&error, ERROR_USAGE, "--train takes --precision fp32 or bf16, not int8");
+        return report_error(&error);
+    }
     if (!options_open_device(&shared, &device, &error))
         return report_error(&error);
     Model *model =

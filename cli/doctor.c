@@ -86,23 +86,23 @@ static const char *why_not_precision(Precision precision, const Device *device, 
         return NULL;
     if (device->precision != PRECISION_AUTO)
         return "--precision names another";
-    if (precision == PRECISION_FP32)
+    if (precision < model_precision(model, device))
         return "a faster one keeps this model's Dice";
     if (!device_accelerates(device, precision))
         return "these kernels only emulate it, which is no faster";
-    return isnan(model->bf16_dice_cost) ? "its cost in Dice was never measured for this model"
-                                        : "it costs this model too much Dice";
+    return isnan(model_dice_cost(model, precision))
+               ? "its cost in Dice was never measured for this model"
+               : "it costs this model too much Dice";
 }
 
 static json_t *describe_precisions(const Device *device, const Model *model)
 {
     json_t *rows = json_array();
     for (Precision precision = PRECISION_FP32; precision_names[precision]; precision++) {
-        Device trial;
-        Error error;
-        bool usable = device_open(&trial, "cpu", precision, 1, &error);
+        bool usable = precision != PRECISION_INT8 || !device_is_card(device);
         add_choice(rows, precision_names[precision], usable,
-                   usable ? why_not_precision(precision, device, model) : error.message);
+                   usable ? why_not_precision(precision, device, model)
+                          : "it runs only on the CPU");
     }
     return rows;
 }

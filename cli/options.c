@@ -265,7 +265,7 @@ void options_parse(const Command *command, int argc, char **argv, const Option *
         {"device", "DEVICE",
          unless(command, UNUSED_DEVICE, "auto (the default), cpu, cuda or cuda:N"),
          .text = &shared->device},
-        {"precision", "P", unless(command, UNUSED_DEVICE, "auto (the default), fp32 or bf16"),
+        {"precision", "P", unless(command, UNUSED_DEVICE, "auto (the default), fp32, bf16 or int8"),
          .choice = &shared->precision, .choices = precision_names},
         {"threads", "N", unless(command, UNUSED_THREADS, "how many cores to use (default: all)"),
          .integer = &shared->threads, .min = 1, .max = MAX_THREADS},

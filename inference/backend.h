@@ -11,6 +11,7 @@ struct Plan {
     Device device;
     Layout layout;
     void *program;
+    bool borrows; /* all of these, from another plan */
 };
 
 struct Workspace {
@@ -47,4 +48,5 @@ struct KernelSet {
     const char *name;
     bool multiplies_bf16; /* in hardware */
     const void *kernels;  /* in the back end's own form */
+    bool multiplies_int8;
 };

@@ -52,9 +52,12 @@ bool device_open(Device *device, const char *name, Precision precision, int thre
 {
     *device = (Device){NULL, precision, threads ? threads : available_cores(),
                        .automatic = strcmp(name, "auto") == 0};
-    if (precision == PRECISION_INT8)
-        return failure(error, ERROR_UNSUPPORTED,
-                       "this release has no int8 kernels; use bf16 or fp32");
+    if (precision == PRECISION_INT8 && strncmp(name, "cuda", strlen("cuda")) == 0)
+        return failure(error, ERROR_USAGE, "int8 runs only on the CPU; on a card use bf16 or fp32");
+    if (precision == PRECISION_INT8 && device->automatic) {
+        error_set(error, ERROR_NOT_FOUND, "int8 runs only there");
+        return open_cpu(device, error);
+    }
     if (device->automatic)
         return open_first_card(device, error) || open_cpu(device, error);
     if (strcmp(name, "cpu") == 0)
@@ -90,5 +93,6 @@ bool device_check(const Device *device, Error *error)
 bool device_accelerates(const Device *device, Precision precision)
 {
     return precision == PRECISION_FP32 ||
-           (precision == PRECISION_BF16 && device->kernels->multiplies_bf16);
+           (precision == PRECISION_BF16 && device->kernels->multiplies_bf16) ||
+           (precision == PRECISION_INT8 && device->kernels->multiplies_int8);
 }

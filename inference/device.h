@@ -7,7 +7,7 @@ typedef enum {
     PRECISION_AUTO, /* for callers to resolve: see model_precision() */
     PRECISION_FP32,
     PRECISION_BF16, /* 16 bits where the back end gains by them; sums and state stay fp32 */
-    PRECISION_INT8,
+    PRECISION_INT8, /* for large linear layers on the CPU; the rest in bf16 if that is faster */
 } Precision;
 
 /* Indexed by Precision, and ending in NULL. */
@@ -27,7 +27,7 @@ typedef struct {
 
 /* Opens "auto", "cpu", "cuda" (the first card that works) or "cuda:N", with its best kernels. Zero
  * threads means all cores. When "auto" settles for the CPU, it leaves the reason in the error:
- * ERROR_NOT_FOUND if the machine simply has no card. */
+ * ERROR_NOT_FOUND if the machine simply has no card, or none could be of use. */
 bool device_open(Device *device, const char *name, Precision precision, int threads, Error *error);
 
 /* The cards that are installed, usable or not. 0, and the reason, if there is none. */

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "inference/backend.h"
+#include "inference/cpu/cpu.h"
 #include "inference/graph/op.h"
 
 static const Backend *backend_of(const Plan *plan)
@@ -12,7 +13,7 @@ static const Backend *backend_of(const Plan *plan)
 
 Plan *plan_compile(Graph *graph, const Device *device)
 {
-    graph_fold(graph);
+    graph_fold(graph, cpu_evaluate);
     graph_fuse(graph);
     device->kernels->backend->lower(graph, device);
 
@@ -22,9 +23,18 @@ Plan *plan_compile(Graph *graph, const Device *device)
     return plan;
 }
 
+Plan *plan_for_one_thread(const Plan *plan)
+{
+    Plan *narrow = xmalloc(sizeof *narrow);
+    *narrow = *plan;
+    narrow->device.threads = 1;
+    narrow->borrows = true;
+    return narrow;
+}
+
 size_t plan_estimate(Graph *graph)
 {
-    graph_fold(graph);
+    graph_fold(graph, cpu_evaluate);
     graph_fuse(graph);
     Layout layout = graph_lay_out(graph);
     free(layout.offsets);
@@ -34,11 +44,11 @@ size_t plan_estimate(Graph *graph)
 
 void plan_free(Plan *plan)
 {
-    if (!plan)
-        return;
-    backend_of(plan)->free_program(plan->program);
-    graph_free(plan->graph);
-    free(plan->layout.offsets);
+    if (plan && !plan->borrows) {
+        backend_of(plan)->free_program(plan->program);
+        graph_free(plan->graph);
+        free(plan->layout.offsets);
+    }
     free(plan);
 }
 

@@ -13,9 +13,13 @@ typedef struct Plan Plan;
 typedef struct Workspace Workspace;
 
 /* Takes the graph. If the graph writes no state, its state is taken as constant: compile again to
- * see new values. Either way the state must outlive the plan. */
+ * see new values. The state must outlive the plan, unless it is constant and the device a CPU. */
 Plan *plan_compile(Graph *graph, const Device *device);
 void plan_free(Plan *plan);
+
+/* The same plan, with the same results, for runs that take one thread. It borrows the packed
+ * weights, so free it first. */
+Plan *plan_for_one_thread(const Plan *plan);
 
 /* About how many bytes a workspace for the graph would take, without compiling it. Takes the graph.
  */
@@ -35,7 +39,7 @@ size_t plan_memory(const Plan *plan);
 Workspace *workspace_create(const Plan *plan);
 void workspace_free(Workspace *workspace);
 
-/* Where to write an input, which then keeps its value from run to run. */
+/* Where to write an input, which then keeps its value from run to run. On a CPU it starts as 0. */
 void *workspace_input(Workspace *workspace, const char *name);
 
 /* Returns when the outputs are ready. They mean nothing unless device_check() then passes. */

@@ -33,6 +33,8 @@ void dinov2(Net *net, Node *image, Dinov2 size, Node *taps[SKIPS])
     Node *x = embed(net, image, size);
     for (int i = 0; i < size.blocks; i++) {
         size_t outer = net_enter(net, "encoder.layer.%d", i);
+        /* In int8, the small size's first perceptron errs twice as much as all the rest. */
+        size.block.outliers = i == 0;
         taps[i * SKIPS / size.blocks] = x = vit_block(net, x, size.block);
         net_leave(net, outer);
     }

@@ -1,6 +1,7 @@
 #include "models/model.h"
 
 #include <assert.h>
+#include <malloc.h>
 #include <math.h>
 #include <string.h>
 
@@ -212,6 +213,22 @@ Tensor *model_other_depths(const Model *model)
                                                        : NULL;
 }
 
+void model_drop_weights(Model *model)
+{
+    for (size_t i = 0; i < model->state.count; i++) {
+        Tensor *tensor = model->state.tensors[i];
+        if (tensor != model_other_depths(model)) {
+            free(tensor->values);
+            tensor->values = NULL;
+        }
+    }
+    for (size_t i = 0; i < model->member_count; i++)
+        model_drop_weights(model->members[i]);
+    if (model->depth_model)
+        model_drop_weights(model->depth_model);
+    malloc_trim(0);
+}
+
 const char *const skip_names[SKIPS] = {"features0", "features1", "features2", "features3"};
 
 static Graph *build_for_inference(const Model *model, int batch, bool with_skips)
@@ -255,13 +272,23 @@ Graph *model_prompt_graph(const Model *model)
     return net.graph;
 }
 
+double model_dice_cost(const Model *model, Precision precision)
+{
+    if (precision == PRECISION_INT8)
+        return model->int8_dice_cost;
+    return precision == PRECISION_BF16 ? model->bf16_dice_cost : 0;
+}
+
 Precision model_precision(const Model *model, const Device *device)
 {
     if (device->precision != PRECISION_AUTO)
         return device->precision;
-    bool worthwhile = device_accelerates(device, PRECISION_BF16);
-    return worthwhile && model->bf16_dice_cost < TOLERATED_DICE_COST ? PRECISION_BF16
-                                                                     : PRECISION_FP32;
+    for (Precision fastest = PRECISION_INT8; fastest > PRECISION_FP32; fastest--) {
+        if (device_accelerates(device, fastest) &&
+            model_dice_cost(model, fastest) < TOLERATED_DICE_COST)
+            return fastest;
+    }
+    return PRECISION_FP32;
 }
 
 static Plan *compile(const Model *model, Graph *graph, const Device *device)

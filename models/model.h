@@ -166,6 +166,10 @@ bool model_check_needs_no_maps(const Model *model, Error *error);
 /* The control keeps some training frames' depth maps, to be scored with. NULL for other models. */
 Tensor *model_other_depths(const Model *model);
 
+/* Frees the values of the model and of those within it, once the last plan has been compiled for a
+ * CPU. None of them can be compiled or saved after that. */
+void model_drop_weights(Model *model);
+
 static inline int model_prior_size(const Model *model)
 {
     return model->input_size / 4;
@@ -173,6 +177,8 @@ static inline int model_prior_size(const Model *model)
 
 /* The graph for inference. It refers to the model's state. */
 Graph *model_graph(const Model *model, int batch);
+
+double model_dice_cost(const Model *model, Precision precision);
 
 /* The device's precision, or for "auto" the fastest one that is known to keep the model's Dice. */
 Precision model_precision(const Model *model, const Device *device);

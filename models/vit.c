@@ -59,8 +59,11 @@ Node *vit_block(Net *net, Node *tokens, VitBlock block)
     tokens = op_add(tokens, y);
 
     y = net_layer_norm(net, "norm2", tokens, block.epsilon);
-    y = op_gelu(net_linear(net, "mlp.fc1", y, MLP_RATIO * width));
-    return op_add(tokens, end_branch(net, "mlp.fc2", "layer_scale2.lambda1", y, width, block));
+    Node *hidden = net_linear(net, "mlp.fc1", y, MLP_RATIO * width);
+    y = end_branch(net, "mlp.fc2", "layer_scale2.lambda1", op_gelu(hidden), width, block);
+    Node *last_layer = block.scales_weights ? y : y->inputs[0];
+    hidden->outliers = last_layer->outliers = block.outliers;
+    return op_add(tokens, y);
 }
 
 Node *vit_tokens(Node *special, Node *patches)

@@ -18,6 +18,7 @@ typedef struct {
     float first_scale;   /* of each branch */
     bool scales_weights; /* free in inference, but it takes a second copy of them */
     Rotation rotation;   /* optional: of queries and keys, which are normalised first */
+    bool outliers;       /* in what its perceptron's layers read */
 } VitBlock;
 
 /* It counts as a layer of the trunk. */

@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 #include <semaphore.h>
-#include <string.h>
 
 #include "base/log.h"
 #include "base/memory.h"
@@ -23,29 +22,29 @@ struct Runner {
 /* Held by the one frame, of whichever model, that has every core. */
 static pthread_mutex_t all_cores = PTHREAD_MUTEX_INITIALIZER;
 
-/* On the CPU the skips cost nothing: they only stay where they are. */
-static Network *load_network(const Model *model, Device device, int threads)
+static Network *warmed_up(Plan *plan)
 {
-    device.threads = threads;
-    Network *network =
-        network_create(model->has_prompts ? model_compile_with_skips(model, 1, &device)
-                                          : model_compile(model, 1, &device));
-    Workspace *warm_up = network_borrow(network);
-    memset(workspace_input(warm_up, "image"), 0,
-           shape_size(plan_shape(network_plan(network), "image")));
-    if (model_needs_prior(model))
-        memset(workspace_input(warm_up, "prior"), 0,
-               shape_size(plan_shape(network_plan(network), "prior")) * sizeof(float));
-    workspace_run(warm_up);
-    network_return(network, warm_up);
+    Network *network = network_create(plan);
+    Workspace *workspace = network_borrow(network);
+    workspace_run(workspace);
+    network_return(network, workspace);
     return network;
 }
 
+/* On the CPU the skips cost nothing: they only stay where they are. */
 static void load_on_cpu(Runner *runner, const Model *model, Demand demand)
 {
-    runner->one_thread = load_network(model, runner->device, 1);
-    if (demand.interactive && runner->device.threads > 1)
-        runner->all_threads = load_network(model, runner->device, runner->device.threads);
+    Device device = runner->device;
+    if (!demand.interactive)
+        device.threads = 1;
+    Plan *plan = model->has_prompts ? model_compile_with_skips(model, 1, &device)
+                                    : model_compile(model, 1, &device);
+    if (device.threads == 1) {
+        runner->one_thread = warmed_up(plan);
+    } else {
+        runner->all_threads = warmed_up(plan);
+        runner->one_thread = network_create(plan_for_one_thread(plan));
+    }
 }
 
 /* From a card the skips have to be copied, and they are larger than the frame. So a service's

@@ -68,7 +68,7 @@ def test_int8_is_within_half_a_step_and_follows_the_format(convert, model):
 def test_costs_are_those_of_the_stored_model(polypd, convert, model, rendered):
     out, result = convert(model, "measured", "--storage", "int8", "--data", rendered)
     exact = dice(polypd, out, rendered, "fp32")
-    for precision in ("bf16",):
+    for precision in ("bf16", "int8"):
         cost = exact - dice(polypd, out, rendered, precision)
         assert result[f"{precision}_dice_cost"] == pytest.approx(cost, abs=1e-8)
     assert convert(out, "copy")[1] == result

@@ -59,7 +59,8 @@ static bool all_settled(const Trial *trials, size_t count)
 bool precision_costs_measure(Model *model, const Validation *frames, const Device *device,
                              Problems *problems, Error *error)
 {
-    Trial trials[] = {{PRECISION_BF16, &model->bf16_dice_cost}};
+    Trial trials[] = {{PRECISION_BF16, &model->bf16_dice_cost},
+                      {PRECISION_INT8, &model->int8_dice_cost}};
     size_t rounds = model->has_masks ? count_rounds(frames) : 0;
     for (size_t round = 0; round < rounds && !all_settled(trials, COUNT_OF(trials)); round++) {
         Sample samples[ROUND_FRAMES];

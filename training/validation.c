@@ -45,6 +45,9 @@ bool validation_score_each(const Validation *validation, const Model *model, con
     at_precision.any_card = false; /* a run keeps to its own */
     /* A model that bf16 does not suit fails the card's comparison, and must still be scored. */
     at_precision.automatic |= precision == PRECISION_BF16;
+    if (precision == PRECISION_INT8 && device_is_card(device) &&
+        !device_open(&at_precision, "cpu", precision, device->threads, error))
+        return false;
     EvaluationOptions options = {
         .segmenter = segmenter_for_list(model, &at_precision, validation->count, error),
         .segment = SEGMENT_DEFAULTS,

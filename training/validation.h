@@ -22,7 +22,7 @@ void validation_add(Validation *validation, const Sample *sample);
  * there are any. */
 void validation_add_some(Validation *validation, const Corpus *corpus, size_t most);
 
-/* Each frame's score, on the device but at the given precision. */
+/* Each frame's score, on the device but at the given precision; for int8, on the CPU. */
 bool validation_score_each(const Validation *validation, const Model *model, const Device *device,
                            Precision precision, double *scores, Problems *problems, Error *error);
 

@@ -18,7 +18,6 @@ typedef struct {
     size_t count;
     const Kernel **kernels;
     Stage *stages;
-    size_t scratch; /* floats: the most that any stage needs */
     Arena arena;
 } Program;
 
@@ -27,6 +26,8 @@ typedef struct {
     float *scratch;
     Call *calls;
 } Instance;
+
+extern const KernelSet kernel_set_portable;
 
 static void run_reference(Call *call)
 {
@@ -62,35 +63,99 @@ static int threads_for(const Node *node, int threads)
     return large ? threads : 1;
 }
 
-static void add_stage(Program *program, const Node *node, const Device *device)
+static Stage prepare_stage(const Kernel *kernel, const Node *node, const Device *device,
+                           Arena *arena)
 {
-    const Kernel *kernel = find_kernel(device->kernels, node);
-    Stage stage = {node, threads_for(node, device->threads), &program->arena};
+    Stage stage = {node, threads_for(node, device->threads), arena,
+                   device->kernels->multiplies_int8};
     if (kernel->prepare)
         kernel->prepare(&stage);
     stage.shared_scratch = round_up(stage.shared_scratch, LINE_FLOATS);
     stage.thread_scratch = round_up(stage.thread_scratch, LINE_FLOATS);
-    program->scratch =
-        max_size(program->scratch, stage.shared_scratch + stage.threads * stage.thread_scratch);
-    program->kernels[program->count] = kernel;
-    program->stages[program->count++] = stage;
+    return stage;
+}
+
+static size_t scratch_bytes(const Stage *stage, int threads)
+{
+    size_t floats =
+        stage->shared_scratch + min_int(stage->threads, threads) * stage->thread_scratch;
+    return floats * sizeof(float);
+}
+
+/* All but its tensors. */
+static Call call_of(const Stage *stage, int threads, float *scratch)
+{
+    return (Call){
+        .node = stage->node,
+        .setup = stage->setup,
+        .threads = min_int(stage->threads, threads),
+        .shared_scratch = scratch,
+        .thread_scratch = scratch + stage->shared_scratch,
+        .thread_scratch_size = stage->thread_scratch,
+    };
+}
+
+void cpu_evaluate(const Node *node, Operands in, float *out)
+{
+    Arena arena = {0};
+    const Kernel *kernel = find_kernel(&kernel_set_portable, node);
+    Stage stage =
+        prepare_stage(kernel, node, &(Device){&kernel_set_portable, .threads = 1}, &arena);
+    Call call = call_of(&stage, 1, arena_alloc(&arena, scratch_bytes(&stage, 1)));
+    memcpy(call.in, in, sizeof call.in);
+    call.out = out;
+    kernel->run(&call);
+    if (kernel->release)
+        kernel->release(stage.setup);
+    arena_free(&arena);
 }
 
 static void cpu_lower(Graph *graph, const Device *device)
 {
-    graph_set_precision(graph, device->precision);
+    bool int8 = device->precision == PRECISION_INT8;
+    graph_fuse_gelu(graph);
+    if (device->precision == PRECISION_BF16 || (int8 && device->kernels->multiplies_bf16))
+        graph_use_bf16(graph);
+    if (int8)
+        graph_use_int8(graph);
+}
+
+/* Most constants are weights, and no call reads them once they are packed. The program takes a copy
+ * of the others, and so needs neither the graph's constants nor the state. */
+static void take_constants(Program *program, Graph *graph)
+{
+    int *readers = graph_count_readers(graph);
+    for (const Stage *stage = program->stages; stage < program->stages + program->count; stage++) {
+        if (stage->packed_weights)
+            readers[stage->node->inputs[1]->index]--;
+    }
+    for (size_t i = 0; i < graph->count; i++) {
+        Node *node = graph->nodes[i];
+        size_t size = node_bytes(node);
+        if (node->op == &constant_op)
+            node->values =
+                readers[i] ? memcpy(arena_alloc(&program->arena, size), node->values, size) : NULL;
+    }
+    free(readers);
+    arena_free(&graph->constants);
 }
 
 static void *cpu_compile(const Plan *plan)
 {
-    const Graph *graph = plan->graph;
+    Graph *graph = plan->graph;
     Program *program = xcalloc(1, sizeof *program);
     program->kernels = arena_alloc(&program->arena, graph->count * sizeof *program->kernels);
     program->stages = arena_alloc(&program->arena, graph->count * sizeof *program->stages);
     for (size_t i = 0; i < graph->count; i++) {
-        if (!node_is_leaf(graph->nodes[i]))
-            add_stage(program, graph->nodes[i], &plan->device);
+        const Node *node = graph->nodes[i];
+        if (node_is_leaf(node))
+            continue;
+        const Kernel *kernel = program->kernels[program->count] =
+            find_kernel(plan->device.kernels, node);
+        program->stages[program->count++] =
+            prepare_stage(kernel, node, &plan->device, &program->arena);
     }
+    take_constants(program, graph);
     return program;
 }
 
@@ -121,21 +186,15 @@ static void *allocate_poisoned(size_t size)
 static void *address_in(const Instance *instance, const Plan *plan, const Node *node)
 {
     float *own = node_own_values(node);
-    return own ? (void *)own : instance->tensors + plan->layout.offsets[node->index];
+    return own || node->op == &constant_op ? (void *)own
+                                           : instance->tensors + plan->layout.offsets[node->index];
 }
 
 static Call bind_call(const Instance *instance, const Plan *plan, const Stage *stage)
 {
     const Node *node = stage->node;
-    Call call = {
-        .node = node,
-        .setup = stage->setup,
-        .threads = stage->threads,
-        .out = address_in(instance, plan, node),
-        .shared_scratch = instance->scratch,
-        .thread_scratch = instance->scratch + stage->shared_scratch,
-        .thread_scratch_size = stage->thread_scratch,
-    };
+    Call call = call_of(stage, plan->device.threads, instance->scratch);
+    call.out = address_in(instance, plan, node);
     for (int k = 0; k < MAX_INPUTS; k++)
         call.in[k] = node->inputs[k] ? address_in(instance, plan, node->inputs[k]) : NULL;
     return call;
@@ -144,9 +203,13 @@ static Call bind_call(const Instance *instance, const Plan *plan, const Stage *s
 static void *cpu_instantiate(const Plan *plan)
 {
     const Program *program = plan->program;
+    size_t scratch = 0;
+    for (size_t i = 0; i < program->count; i++)
+        scratch = max_size(scratch, scratch_bytes(&program->stages[i], plan->device.threads));
+
     Instance *instance = xmalloc(sizeof *instance);
     instance->tensors = allocate_poisoned(plan->layout.size);
-    instance->scratch = allocate_poisoned(program->scratch * sizeof(float));
+    instance->scratch = allocate_poisoned(scratch);
     instance->calls = xcalloc(program->count, sizeof *instance->calls);
     for (size_t i = 0; i < program->count; i++)
         instance->calls[i] = bind_call(instance, plan, &program->stages[i]);

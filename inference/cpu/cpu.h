@@ -11,7 +11,7 @@ typedef struct {
 } CpuLevel;
 
 enum {
-    MAX_CPU_LEVELS = 4
+    MAX_CPU_LEVELS = 6
 };
 
 /* Every level in this build, best first. Returns their number. */
@@ -22,3 +22,7 @@ const KernelSet *cpu_choose_kernels(Error *error);
 
 /* Runs every op's scalar reference: the standard that the others are held to. */
 extern const KernelSet cpu_reference_kernels;
+
+/* As node_evaluate(), but by the portable kernels, which are much faster than the references and
+ * the same on every processor. */
+void cpu_evaluate(const Node *node, Operands in, float *out);

@@ -13,17 +13,19 @@ typedef struct {
     const Node *node;
     int threads;
     Arena *arena; /* lives as long as the plan */
+    bool has_vnni;
 
     /* Left by the kernel's prepare(). Scratch sizes count floats. */
     void *setup;
     size_t shared_scratch, thread_scratch;
+    bool packed_weights; /* so calls will not read inputs[1] */
 } Stage;
 
 /* A stage, bound to one workspace's memory. */
 typedef struct {
     const Node *node;
     const void *setup;
-    int threads;
+    int threads; /* the stage's, or 1 */
     const float *in[MAX_INPUTS];
     float *out;
     float *shared_scratch;

@@ -15,6 +15,7 @@ void graph_free(Graph *graph)
     if (!graph)
         return;
     arena_free(&graph->arena);
+    arena_free(&graph->constants);
     free(graph->nodes);
     free(graph->outputs);
     free(graph);
@@ -54,8 +55,9 @@ Node *graph_input(Graph *graph, const char *name, Shape shape, ElementType type)
 Node *graph_constant(Graph *graph, Shape shape, const float *values)
 {
     Node *node = graph_add(graph, (Node){.op = &constant_op, .shape = shape}, 0);
-    node->values = values ? keep(graph, values, node_bytes(node))
-                          : arena_alloc(&graph->arena, node_bytes(node));
+    node->values = arena_alloc(&graph->constants, node_bytes(node));
+    if (values)
+        memcpy(node->values, values, node_bytes(node));
     return node;
 }
 
@@ -198,7 +200,8 @@ void graph_dump(const Graph *graph, FILE *stream)
             if (node->inputs[k])
                 fprintf(stream, " %s%%%zu", k == ADDEND ? "+" : "", node->inputs[k]->index);
         }
-        fprintf(stream, "%s%s%s%s\n", node->rectify ? " relu" : "", node->bf16 ? " bf16" : "",
-                node->name ? " # " : "", node->name ? node->name : "");
+        fprintf(stream, "%s%s%s%s%s%s\n", node->rectify ? " relu" : "", node->gelu ? " gelu" : "",
+                node->bf16 ? " bf16" : "", node->int8 ? " int8" : "", node->name ? " # " : "",
+                node->name ? node->name : "");
     }
 }

@@ -32,9 +32,11 @@ struct Node {
     Shape shape;
     ElementType type;
 
-    float *values; /* of a constant or of state */
-    bool rectify;  /* by fusion: the result is max(0, op(...) + addend) */
-    bool bf16;     /* by the precision pass: the factors of its products are rounded */
+    float *values;   /* of a constant or of state */
+    bool rectify;    /* by fusion: the result is max(0, op(...) + addend) */
+    bool gelu;       /* likewise, but only by the CPU's own fusion */
+    bool bf16, int8; /* by the precision pass: how the factors of its products are rounded */
+    bool outliers;   /* by the model: 8 bits would lose too much of its input */
 };
 
 typedef struct {
@@ -47,7 +49,8 @@ struct Graph {
     size_t count;
     Output *outputs;
     size_t output_count;
-    Arena arena; /* nodes, names, parameters and constants */
+    Arena arena;     /* nodes, names and parameters */
+    Arena constants; /* their values */
 };
 
 Graph *graph_create(void);

@@ -1,5 +1,7 @@
 #include "inference/graph/op.h"
 
+#include <math.h>
+
 const Op input_op = {.name = "input"};
 const Op constant_op = {.name = "constant"};
 const Op state_op = {.name = "state"};
@@ -10,6 +12,8 @@ void node_evaluate(const Node *node, Operands in, float *out)
         double value = node->op->reference(node, in, shape_position(node->shape, i));
         if (in[ADDEND])
             value += in[ADDEND][i];
+        if (node->gelu)
+            value *= erfc(-value * M_SQRT1_2) / 2;
         out[i] = node->rectify && value < 0 ? 0 : (float)value;
     }
 }

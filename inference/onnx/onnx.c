@@ -380,7 +380,7 @@ static OnnxValue add_node(Onnx *onnx, const Node *node)
 
 void onnx_export(Graph *graph, const char *name, Buffer *file)
 {
-    graph_fold(graph);
+    graph_fold(graph, node_evaluate);
     Onnx onnx = {.value_of = xcalloc(graph->count, sizeof *onnx.value_of)};
     new_value(&onnx, ""); /* ONNX_ABSENT */
 

@@ -7,7 +7,9 @@
 #include <assert.h>
 #include <string.h>
 
+#include "base/numbers.h"
 #include "inference/onnx/onnx.h"
+#include "inference/ops/int8.h"
 #include "inference/ops/ops.h"
 
 /* As the node's precision sees it: for bf16, rounded to the nearest, and ties to even. */
@@ -45,10 +47,34 @@ static Shape forward_shape(const Node *node)
     return node_convolution(node)->output;
 }
 
+/* Of a 1x1 convolution, which is the only kind that runs in int8. */
+static double sum_in_int8(const Convolution *conv, const float *pixel, const float *column)
+{
+    size_t depth = conv->input.c, stride = conv->output.c;
+    float lowest = pixel[0], highest = pixel[0], largest = 0;
+    for (size_t i = 0; i < depth; i++) {
+        lowest = min_float(lowest, pixel[i]);
+        highest = max_float(highest, pixel[i]);
+        largest = max_float(largest, fabsf(column[i * stride]));
+    }
+    float span = highest - lowest;
+    double sum = 0;
+    for (size_t i = 0; i < depth; i++) {
+        int x = (int)((pixel[i] - lowest) * int8_gain(span, TOP_INPUT_LEVEL));
+        int weight = (int)(column[i * stride] * int8_gain(largest, TOP_WEIGHT_LEVEL));
+        sum += (lowest + (double)span / TOP_INPUT_LEVEL * INT8_LEVEL(x)) * INT8_LEVEL(weight);
+    }
+    return sum * largest / TOP_WEIGHT_LEVEL;
+}
+
 static double forward_reference(const Node *node, Operands in, Shape at)
 {
     const Convolution *conv = node->parameters;
     double sum = in[2] ? in[2][at.c] : 0;
+    if (node->int8) {
+        const float *pixel = in[0] + shape_offset(conv->input, at.n, at.h, at.w, 0);
+        return sum + sum_in_int8(conv, pixel, in[1] + at.c);
+    }
     for (int ky = 0; ky < conv->weights.n; ky++) {
         for (int kx = 0; kx < conv->weights.h; kx++) {
             for (int i = 0; i < conv->weights.w; i++) {
@@ -225,4 +251,11 @@ const Op convolution_weight_gradient_op = {
 const Convolution *node_convolution(const Node *node)
 {
     return node->op->multiply_adds == multiply_adds ? node->parameters : NULL;
+}
+
+bool node_is_linear_layer(const Node *node)
+{
+    const Convolution *conv = node->parameters;
+    return node->op == &convolution_op && !conv->depthwise && conv->weights.n == 1 &&
+           conv->weights.h == 1 && conv->stride == 1;
 }

@@ -98,6 +98,9 @@ Node *op_transposed_convolution(Node *x, Node *weights, int stride, int padding)
 /* NULL unless the node is one of those three ops. */
 const Convolution *node_convolution(const Node *node);
 
+/* A dense 1x1 convolution at stride 1. */
+bool node_is_linear_layer(const Node *node);
+
 /* matmul.c. One product per frame, of matrices that have a row per pixel and a column per channel.
  */
 

@@ -1,6 +1,5 @@
-/* Constant folding, by the ops' own references, and its most valuable special case: a norm with
- * fixed statistics is a scale and a shift for each channel, which the convolution before it can
- * take into its weights and bias. */
+/* Constant folding, and its most valuable special case: a norm with fixed statistics is a scale and
+ * a shift for each channel, which the convolution before it can take into its weights and bias. */
 #include "inference/ops/ops.h"
 #include "inference/passes/passes.h"
 
@@ -19,13 +18,13 @@ static bool has_constant_inputs(const Node *node, int first)
     return true;
 }
 
-static void fold_constant(Node *node)
+static void fold_constant(Node *node, void evaluate(const Node *, Operands, float *))
 {
     const float *in[MAX_INPUTS];
     for (int k = 0; k < MAX_INPUTS; k++)
         in[k] = node->inputs[k] ? node->inputs[k]->values : NULL;
     Node *constant = graph_constant(node->graph, node->shape, NULL);
-    node_evaluate(node, in, constant->values);
+    evaluate(node, in, constant->values);
     node_become(node, constant);
 }
 
@@ -66,7 +65,7 @@ static bool is_foldable_norm(const Node *node, const int *readers)
            has_constant_inputs(before, 1);
 }
 
-void graph_fold(Graph *graph)
+void graph_fold(Graph *graph, void evaluate(const Node *node, Operands in, float *out))
 {
     graph_prune(graph);
     bool state_is_constant = !graph_writes_state(graph);
@@ -76,7 +75,7 @@ void graph_fold(Graph *graph)
         if (node->op == &state_op && state_is_constant)
             node->op = &constant_op;
         else if (!node_is_leaf(node) && has_constant_inputs(node, 0))
-            fold_constant(node);
+            fold_constant(node, evaluate);
         else if (is_foldable_norm(node, readers))
             fold_norm(node, node->inputs[0]);
     }

@@ -6,7 +6,7 @@
 
 static bool can_move(const Movement *movement, const Node *producer)
 {
-    return movement_allows(movement, producer) && !producer->rectify;
+    return movement_allows(movement, producer) && !producer->rectify && !producer->gelu;
 }
 
 static void fuse_relu(const Movement *movement, Node *relu)
@@ -50,4 +50,18 @@ static void fuse_node(const Movement *movement, Node *node)
 void graph_fuse(Graph *graph)
 {
     graph_rewrite(graph, fuse_node);
+}
+
+static void fuse_gelu(const Movement *movement, Node *gelu)
+{
+    const Node *producer = gelu->inputs[0];
+    if (gelu->op == &gelu_op && node_is_linear_layer(producer) && can_move(movement, producer)) {
+        node_become(gelu, producer);
+        gelu->gelu = true;
+    }
+}
+
+void graph_fuse_gelu(Graph *graph)
+{
+    graph_rewrite(graph, fuse_gelu);
 }

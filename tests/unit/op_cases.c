@@ -53,6 +53,11 @@ static Node *rectified(const OpCase *test, Node *const in[])
     return op_relu(convolution(test, in));
 }
 
+static Node *with_gelu(const OpCase *test, Node *const in[])
+{
+    return op_gelu(convolution(test, in));
+}
+
 /* Where the input is added back, its two gradients meet in a fused addition too. */
 static Node *residual(const OpCase *test, Node *const in[])
 {
@@ -290,6 +295,10 @@ const OpCase op_cases[] = {
     {"1x1, whole vectors", convolution, {{2, 8, 8, 64}, {1, 1, 64, 96}}, 1, 0},
     {"1x1 to one map", convolution, {LARGE, {1, 1, 37, 1}, SCALAR}, 1, 0},
     {"1x1 to one map, whole vectors", convolution, {{2, 5, 3, 16}, {1, 1, 16, 1}, SCALAR}, 1, 0},
+    {"1x1 and GELU", with_gelu, {{2, 3, 3, 19}, {1, 1, 19, 41}, {1, 1, 1, 41}}, 1, 0},
+    {"1x1 for int8", convolution, {{1, 1, 23, 192}, {1, 1, 192, 133}, {1, 1, 1, 133}}, 1, 0},
+    {"1x1 for int8, and GELU", with_gelu, {{1, 4, 4, 128}, {1, 1, 128, 149}}, 1, 0},
+    {"1x1 for int8, merged", merged, {{1, 1, 17, 128}, {1, 1, 128, 128}, {1, 1, 1, 128}, {1, 1, 17, 128}}, 1, 0, POSITIVE},
     {"1x1, strided", convolution, {{2, 7, 6, 17}, {1, 1, 17, 18}}, 2, 0},
     {"3x3", convolution, {{2, 9, 10, 17}, {3, 3, 17, 35}, {1, 1, 1, 35}}, 1, 1},
     {"3x3, whole vectors", convolution, {{2, 9, 11, 32}, {3, 3, 32, 16}}, 1, 1},
@@ -310,6 +319,7 @@ const OpCase op_cases[] = {
     {"depthwise 3x3, whole vectors", convolution, {{2, 5, 11, 8}, {3, 3, 1, 8}, {1, 1, 1, 8}}, 2, 1},
     {"depthwise 5x5, strided", convolution, {{2, 18, 17, 19}, {5, 5, 1, 19}}, 2, 2},
     {"transposed 2x2", transposed, {{2, 5, 3, 32}, {2, 2, 16, 32}}, 2, 0},
+    {"transposed 2x2, one frame", transposed, {{1, 7, 13, 17}, {2, 2, 19, 17}}, 2, 0},
     {"transposed 4x4, overlapping", transposed, {{1, 3, 5, 7}, {4, 4, 9, 7}}, 2, 1},
 
     {"A B", matmul, {LARGE, {3, 1, 37, 21}}, MATMUL_AB},

@@ -7,7 +7,8 @@
 #include "inference/backend.h"
 #include "tests/unit/interpreter.h"
 
-static const double KERNEL_TOLERANCE = 2e-5, ROUNDED_TOLERANCE = 1.5e-2;
+static const double KERNEL_TOLERANCE = 2e-5, ROUGH_GELU_TOLERANCE = 1e-4;
+static const double ROUNDED_TOLERANCE = 1.5e-2;
 static const double GRADIENT_TOLERANCE = 2e-3;
 static const float DIFFERENCE_STEP = 0x1p-8f;
 
@@ -134,7 +135,9 @@ static Interpreter interpret(Trial trial, State *state)
 {
     Interpreter interpreter = interpreter_create(build_case(trial, state));
     if (trial.rounding == ROUNDS_FACTORS)
-        graph_set_precision(interpreter.graph, PRECISION_BF16);
+        graph_use_bf16(interpreter.graph);
+    if (trial.rounding == ROUNDS_TO_INT8)
+        graph_use_int8(interpreter.graph);
     for (size_t i = 0; i < interpreter.graph->count; i++) {
         const Node *node = interpreter.graph->nodes[i];
         if (node->op == &input_op)
@@ -177,7 +180,10 @@ static float *run_plan(Trial trial, const Device *device, int runs, size_t *coun
 static double tolerance(Trial trial)
 {
     bool rounds_inside = trial.rounding == ROUNDS_FACTORS && case_uses(trial.test, &attention_op);
-    return rounds_inside || trial.rounding == ROUNDS_TENSORS ? ROUNDED_TOLERANCE : KERNEL_TOLERANCE;
+    if (rounds_inside || trial.rounding == ROUNDS_TENSORS)
+        return ROUNDED_TOLERANCE;
+    bool rough = trial.rounding != ROUNDS_NOTHING && case_uses(trial.test, &gelu_op);
+    return rough ? ROUGH_GELU_TOLERANCE : KERNEL_TOLERANCE;
 }
 
 static int count_faults(Trial trial, const Twins *twins, const Interpreter *expected)
@@ -219,7 +225,8 @@ static int count_faults(Trial trial, const Twins *twins, const Interpreter *expe
 int count_wrong_results(const OpCase *test, Rounding rounding, const Twins devices[], size_t count)
 {
     int faults = 0;
-    for (Trial trial = {test, 0, rounding}; trial.setting < SETTINGS; trial.setting++) {
+    Setting first = rounding == ROUNDS_TO_INT8 ? INFERENCE : ALONE;
+    for (Trial trial = {test, first, rounding}; trial.setting < SETTINGS; trial.setting++) {
         State state = {0};
         Interpreter expected = interpret(trial, &state);
         for (size_t i = 0; i < count; i++)
@@ -293,4 +300,17 @@ bool case_uses(const OpCase *test, const Op *op)
     graph_free(graph);
     state_free(&state);
     return used;
+}
+
+bool case_runs_in_int8(const OpCase *test)
+{
+    State state = {0};
+    Graph *graph = build_case((Trial){test, INFERENCE}, &state);
+    graph_use_int8(graph);
+    bool marked = false;
+    for (size_t i = 0; i < graph->count; i++)
+        marked |= graph->nodes[i]->int8;
+    graph_free(graph);
+    state_free(&state);
+    return marked;
 }

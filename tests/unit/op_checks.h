@@ -7,6 +7,7 @@
 typedef enum {
     ROUNDS_NOTHING,
     ROUNDS_FACTORS, /* the CPU's bf16, which the references copy exactly */
+    ROUNDS_TO_INT8, /* likewise; only inference does that, so only inference is tried */
     ROUNDS_TENSORS, /* a card's, which is allowed for */
 } Rounding;
 
@@ -22,3 +23,4 @@ int count_wrong_results(const OpCase *test, Rounding rounding, const Twins devic
 int count_wrong_gradients(const OpCase *test);
 
 bool case_uses(const OpCase *test, const Op *op);
+bool case_runs_in_int8(const OpCase *test);

@@ -39,7 +39,7 @@ static double loss_of(MaskLoss loss)
     }
     Node *has_mask = graph_constant(graph, (Shape){2, 1, 1, 1}, (float[]){1, 0});
     graph_output(graph, "loss", mask_loss(&loss, logits, masks, has_mask));
-    graph_fold(graph);
+    graph_fold(graph, node_evaluate);
     double value = graph_find(graph, "loss")->values[0];
     graph_free(graph);
     return value;

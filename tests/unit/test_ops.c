@@ -24,12 +24,19 @@ static int count_faults_at_every_level(Precision precision, Rounding rounding)
     size_t count = 0;
     for (size_t i = 0, level_count = 1 + cpu_levels(levels + 1); i < level_count; i++) {
         const KernelSet *kernels = levels[i].kernels;
-        if (!levels[i].missing)
+        bool differs_only_in_int8 =
+            count > 0 && kernels->kernels == devices[count - 1].first.kernels->kernels;
+        if (!levels[i].missing && (precision == PRECISION_INT8 || !differs_only_in_int8))
             devices[count++] = (Twins){{kernels, precision, 1}, {kernels, precision, THREADS}};
     }
-    int faults = 0;
-    for (const OpCase *test = op_cases; test->name; test++)
+    int faults = 0, cases = 0;
+    for (const OpCase *test = op_cases; test->name; test++) {
+        if (precision == PRECISION_INT8 && !case_runs_in_int8(test))
+            continue;
         faults += count_wrong_results(test, rounding, devices, count);
+        cases++;
+    }
+    assert_true(cases > 0);
     return faults;
 }
 
@@ -38,6 +45,7 @@ static void kernels_match_references(void **unused)
     (void)unused;
     assert_int_equal(count_faults_at_every_level(PRECISION_FP32, ROUNDS_NOTHING), 0);
     assert_int_equal(count_faults_at_every_level(PRECISION_BF16, ROUNDS_FACTORS), 0);
+    assert_int_equal(count_faults_at_every_level(PRECISION_INT8, ROUNDS_TO_INT8), 0);
 }
 
 static void gradients_match_finite_differences(void **unused)

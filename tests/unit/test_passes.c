@@ -55,7 +55,7 @@ static void a_residual_block_becomes_one_step(void **unused)
     Graph *graph = graph_create();
     Node *x = graph_input(graph, "x", MAP, TYPE_FLOAT);
     graph_output(graph, "y", op_relu(op_add(x, normalize(convolve(x, &random), &random, false))));
-    graph_fold(graph);
+    graph_fold(graph, node_evaluate);
     graph_fuse(graph);
 
     const Node *y = graph_find(graph, "y");
@@ -90,7 +90,7 @@ static void a_long_chain_needs_three_tensors(void **unused)
     for (int i = 0; i < 20; i++)
         x = op_sigmoid(convolve(x, &random));
     graph_output(graph, "y", x);
-    graph_fold(graph);
+    graph_fold(graph, node_evaluate);
 
     Layout layout = graph_lay_out(graph);
     assert_in_range(layout.size, 3 * node_bytes(x), 4 * node_bytes(x) - 1);

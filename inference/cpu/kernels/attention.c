@@ -6,6 +6,7 @@
 
 enum {
     FORWARD_BLOCK = 48,
+    MANY_TASKS = 4,      /* for a thread; with these, one more or less hardly matters */
     BACKWARD_BLOCK = 96, /* larger, since it is the length of the sums that give dK and dV */
 };
 
@@ -84,19 +85,26 @@ static size_t result_offset(const Head *head, size_t query)
 static Gemm by(Head *head, Matrix right, size_t depth, size_t columns)
 {
     float *panels = take(head, depth * round_up(columns, PANEL));
-    gemm_pack(panels, right, depth, (Span){0, columns}, head->call->node->bf16);
-    return (Gemm){
-        .panels = panels, .depth = depth, .columns = {0, columns}, .bf16 = head->call->node->bf16};
+    Terms terms = terms_of(head->call->node);
+    gemm_pack(panels, right, depth, (Span){0, columns}, terms);
+    return (Gemm){.panels = panels, .depth = depth, .columns = {0, columns}, .terms = terms};
+}
+
+static void multiply_folded(Matrix left, size_t rows, Gemm product, Sink to, size_t stride)
+{
+    product.a = left;
+    product.rows = rows;
+    product.c = to;
+    product.c_stride = stride;
+    gemm(&product);
 }
 
 static void multiply(const Head *head, Matrix left, size_t rows, Gemm product, Sink to,
                      size_t stride)
 {
-    product.a = product.bf16 ? gemm_fold_left(head->folded, left, rows, product.depth) : left;
-    product.rows = rows;
-    product.c = to;
-    product.c_stride = stride;
-    gemm(&product);
+    if (product.terms == TERMS_BF16)
+        left = gemm_fold_left(head->folded, left, rows, product.depth);
+    multiply_folded(left, rows, product, to, stride);
 }
 
 /* Those rows of P. */
@@ -115,26 +123,76 @@ static size_t count_heads(const Call *call)
     return (size_t)call->node->shape.n * ((const Attention *)call->node->parameters)->heads;
 }
 
-/* Threads that outnumber the heads share out each one's queries. */
+/* Each head's queries are cut into as few parts as give every thread an equal number of tasks. */
 static size_t count_parts(const Call *call)
 {
-    return divide_up(call->threads, count_heads(call));
+    size_t parts = 1, heads = count_heads(call);
+    while (heads * parts % call->threads != 0 && heads * parts < (size_t)MANY_TASKS * call->threads)
+        parts++;
+    return parts;
+}
+
+/* Turns a row of scores into exp(scale (score - max)), folded for the product with V, and gives
+ * their sum. The row's padding is overwritten. */
+static float weigh_in_bf16(float *row, size_t keys, float scale)
+{
+    size_t words = divide_up(keys, 2);
+    store(row + keys, splat(-INFINITY));
+    Vector lower = load(row), upper = lower, sum = {0};
+    for (size_t i = 0; i < words; i += LANES) {
+        lower = maximum(lower, load(row + i));
+        upper = maximum(upper, load(row + words + i));
+    }
+    float slope = scale * (float)M_LOG2E, shift = slope * max_lanes(maximum(lower, upper));
+
+    for (size_t i = 0; i < words; i += LANES) {
+        Vector low = rough_power_of_two(load_or(row + i, words - i, -INFINITY) * slope - shift);
+        Vector high = rough_power_of_two(load(row + words + i) * slope - shift);
+        sum += low + high;
+        store(row + i, pair_bf16(low, high));
+    }
+    return sum_lanes(sum);
+}
+
+/* The softmax's division is left for the result, which is much the smaller. */
+static void attend_in_bf16(const Head *head, Span queries, Gemm by_keys, Gemm by_values,
+                           float *scores)
+{
+    size_t rows = queries.end - queries.begin, stride = result_stride(head);
+    multiply(head, rows_from(head, QUERIES, queries.begin), rows, by_keys, (Sink){scores},
+             head->stride);
+    float totals[FORWARD_BLOCK], scale = attention_scale(head->attention);
+    for (size_t row = 0; row < rows; row++)
+        totals[row] = weigh_in_bf16(scores + row * head->stride, head->keys, scale);
+
+    float *y = head->call->out + result_offset(head, queries.begin);
+    multiply_folded((Matrix){scores, head->stride, 1}, rows, by_values, (Sink){y}, stride);
+    for (size_t row = 0; row < rows; row++, y += stride) {
+        float share = 1 / totals[row];
+        for (size_t i = 0; i < head->size; i += LANES)
+            store_some(y + i, load_some(y + i, head->size - i) * share, head->size - i);
+    }
 }
 
 static void forward_task(void *context, size_t index, int thread)
 {
     const Call *call = context;
-    Head head = open_head(call, index / count_parts(call), thread);
+    size_t parts = count_parts(call);
+    Head head = open_head(call, index / parts, thread);
     Span part =
-        share_of(head.attention->rows[QUERIES].count, count_parts(call), index % count_parts(call));
+        share_in_units(head.attention->rows[QUERIES].count, TILE_ROWS, parts, index % parts);
     Gemm by_keys = by(&head, transposed(rows_from(&head, KEYS, 0)), head.size, head.keys);
     Gemm by_values = by(&head, rows_from(&head, VALUES, 0), head.keys, head.size);
     float *shares = take(&head, FORWARD_BLOCK * head.stride);
 
     for (size_t first = part.begin; first < part.end; first += FORWARD_BLOCK) {
         Span queries = {first, min_size(first + FORWARD_BLOCK, part.end)};
-        multiply(&head, find_shares(&head, queries, by_keys, shares), queries.end - first,
-                 by_values, (Sink){call->out + result_offset(&head, first)}, result_stride(&head));
+        if (call->node->bf16)
+            attend_in_bf16(&head, queries, by_keys, by_values, shares);
+        else
+            multiply(&head, find_shares(&head, queries, by_keys, shares), queries.end - first,
+                     by_values, (Sink){call->out + result_offset(&head, first)},
+                     result_stride(&head));
     }
 }
 

@@ -63,6 +63,7 @@ static void prepare_bands(Stage *stage)
     if (node->op == &convolution_op && weights->op == &constant_op) {
         bands->constant_weights = arena_alloc(stage->arena, packed_size * sizeof(float));
         onednn_pack(bands->convolution, weights->values, bands->constant_weights);
+        stage->packed_weights = true;
     } else {
         stage->shared_scratch = packed_size + shape_size(weights->shape);
     }

@@ -53,6 +53,17 @@ SPECIALIZED Vector power_of_two(Vector x)
     return (Vector)((Bits)series + ((Bits)shifted << 23));
 }
 
+/* 2^x to one part in ten thousand, for what is then rounded to bf16. It stops at 2^-58: less would
+ * count for nothing beside 1, and could give subnormal products, which are slow. */
+SPECIALIZED Vector rough_power_of_two(Vector x)
+{
+    const float rounder = 0x1.8p23f;
+    x = maximum(splat(-58), x);
+    Vector shifted = x + rounder, r = x - (shifted - rounder);
+    Vector series = ((0.05500893f * r + 0.24221096f) * r + 0.69328293f) * r + 1;
+    return series * (Vector)(((Bits)shifted + 127) << 23);
+}
+
 /* log((1 + s) / (1 - s)), for |s| up to a third. */
 SPECIALIZED Vector log_of_ratio(Vector s)
 {
@@ -103,6 +114,14 @@ SPECIALIZED Normal normal(Vector x)
 SPECIALIZED Vector gelu(Vector x)
 {
     return x * normal(x).below;
+}
+
+/* Within 0.0001, by a cubic for the logarithm of the normal distribution's tail. */
+SPECIALIZED Vector rough_gelu(Vector x)
+{
+    Vector size = absolute(x);
+    Vector log_tail = ((-0.024885034f * size - 0.4988223f) * size - 1.1292435f) * size - 1.0035324f;
+    return maximum(splat(0), x) - size * rough_power_of_two(log_tail);
 }
 
 SPECIALIZED Vector gelu_slope(Vector x)

@@ -1,5 +1,12 @@
 #include "inference/cpu/kernels/gemm.h"
 
+#include "inference/cpu/kernels/functions.h"
+
+enum {
+    PREFETCHING_DEPTH = 192, /* a shorter sum is over before the lines arrive */
+    PREFETCH_SHARES = 8,
+};
+
 void gemm_fold_bf16(float *to, const float *from, size_t depth, size_t width)
 {
     size_t low = divide_up(depth, 2) * width, high = depth / 2 * width;
@@ -52,91 +59,164 @@ SPECIALIZED void pack_columns(float *panel, Matrix b, size_t depth, size_t width
     }
 }
 
-void gemm_pack(float *panels, Matrix b, size_t depth, Span columns, bool bf16)
+void gemm_pack(float *panels, Matrix b, size_t depth, Span columns, Terms terms)
 {
     for (size_t column = columns.begin; column < columns.end; column += LANES) {
         Matrix part = {b.values + column * b.column_stride, b.row_stride, b.column_stride};
         size_t packed = column - columns.begin, width = columns.end - column;
-        float *panel = panels + packed / PANEL * PANEL * depth + packed % PANEL;
-        if (b.column_stride == 1)
-            pack_rows(panel, part, depth, width, bf16);
+        float *panel =
+            panels + packed / PANEL * PANEL * packed_depth(depth, terms) + packed % PANEL;
+        if (are_int8(terms))
+            gemm_quantize_columns(panel, part, depth, width);
+        else if (b.column_stride == 1)
+            pack_rows(panel, part, depth, width, terms == TERMS_BF16);
         else
-            pack_columns(panel, part, depth, width, bf16);
+            pack_columns(panel, part, depth, width, terms == TERMS_BF16);
     }
 }
 
-/* `rows` by `vectors` of C, at that row and column. */
+SPECIALIZED Vector multiply_add(Vector sum, Vector a, Vector b, Terms terms)
+{
+    switch (terms) {
+    case TERMS_BF16:
+        return dot_bf16(sum, a, b);
+    case TERMS_INT8:
+        return dot_int8(sum, a, b);
+    case TERMS_VNNI:
+        return dot_vnni(sum, a, b);
+    default:
+        return sum + a * b;
+    }
+}
+
+/* A sum of levels, as the sum of what they stand for. The pointers are to the two closing words. */
+SPECIALIZED Vector from_levels(Vector sum, const float *row, const float *column, Vector bias)
+{
+#if defined(USES_AVX512) || defined(USES_AVX2)
+    __asm__("" : "+v"(sum)); /* or GCC keeps each sum twice, as either type, all through the loop */
+#endif
+    Vector levels = __builtin_convertvector((Mask)sum, Vector);
+    return levels * load(column) * row[0] + (load(column + PANEL) * row[1] + bias);
+}
+
+/* The rows of a tile lie too far apart for the processor to foresee them. */
+SPECIALIZED void prefetch_result(const Gemm *product, size_t row, size_t column, int rows,
+                                 int vectors)
+{
+    const float *tile = product->c.out + row * product->c_stride + column;
+    for (int r = 0; r < rows; r++) {
+        for (int v = 0; v < vectors; v++)
+            __builtin_prefetch(tile + r * product->c_stride + v * LANES, 1);
+    }
+}
+
+/* One copy serves every kind of tile. */
+__attribute__((noinline)) static void apply_gelu(float *tile, size_t stride, int rows, size_t width,
+                                                 bool exactly)
+{
+    for (float *row = tile; row < tile + rows * stride; row += stride) {
+        if (exactly || width < PANEL) {
+            for (size_t i = 0; i < width; i += LANES)
+                store_some(row + i, gelu(load_some(row + i, width - i)), width - i);
+        } else {
+            store(row, rough_gelu(load(row)));
+            store(row + LANES, rough_gelu(load(row + LANES)));
+        }
+    }
+}
+
+/* `rows` by `width` of C, at that row and column: a whole panel, or at most one vector of it. */
 SPECIALIZED void multiply_tile(const Gemm *product, size_t row, size_t column, int rows,
-                               int vectors, bool bf16)
+                               size_t width, int vectors, Terms terms)
 {
     Matrix a = product->a;
+    size_t packed = column - product->columns.begin;
     const float *left = a.values + row * a.row_stride;
-    const float *right = product->panels + (column - product->columns.begin) * product->depth;
-    const float *right_end = right + divide_up(product->depth, bf16 ? 2 : 1) * PANEL;
-    size_t width = product->columns.end - column;
+    const float *right = product->panels +
+                         packed / PANEL * PANEL * packed_depth(product->depth, terms) +
+                         packed % PANEL;
+    const float *right_end = right + count_words(product->depth, terms) * PANEL;
 
-    Vector sums[TILE_ROWS][2];
+    Vector sums[TILE_ROWS][2], biases[2];
     UNROLLED
     for (int v = 0; v < vectors; v++) {
         const float *bias = product->bias;
-        Vector start = bias ? load_some(bias + column + v * LANES, width - v * LANES) : splat(0);
+        biases[v] = bias ? load_some(bias + column + v * LANES, width - v * LANES) : splat(0);
         UNROLLED
         for (int r = 0; r < rows; r++)
-            sums[r][v] = start;
+            sums[r][v] = are_int8(terms) ? splat(0) : biases[v];
     }
+    if (product->depth >= PREFETCHING_DEPTH)
+        prefetch_result(product, row, column, rows, vectors);
 
-    _Pragma("GCC unroll 2") do
-    {
+    /* Weights come from afar, so each tile fetches a share of the next panel. */
+    const float *ahead =
+        right_end + row / TILE_ROWS % PREFETCH_SHARES * (right_end - right) / PREFETCH_SHARES;
+    do {
         UNROLLED
         for (int r = 0; r < rows; r++) {
             Vector factor = splat(left[r * a.row_stride]);
             UNROLLED
-            for (int v = 0; v < vectors; v++) {
-                Vector other = load(right + v * LANES);
-                sums[r][v] =
-                    bf16 ? dot_bf16(sums[r][v], factor, other) : sums[r][v] + factor * other;
-            }
+            for (int v = 0; v < vectors; v++)
+                sums[r][v] = multiply_add(sums[r][v], factor, load(right + v * LANES), terms);
         }
         left += a.column_stride;
         right += PANEL;
-    }
-    while (right < right_end)
-        ;
+        __builtin_prefetch(ahead, 0, 2);
+        ahead += PANEL / PREFETCH_SHARES;
+    } while (right < right_end);
 
     Sink sink = product->c;
     size_t stride = product->c_stride;
     UNROLLED
     for (int r = 0; r < rows; r++) {
         UNROLLED
-        for (int v = 0; v < vectors; v++)
-            sink_put(sink, (row + r) * stride + column + v * LANES, sums[r][v], width - v * LANES);
+        for (int v = 0; v < vectors; v++) {
+            Vector sum = sums[r][v];
+            if (are_int8(terms))
+                sum = from_levels(sum, left + r * a.row_stride, right + v * LANES, biases[v]);
+            sink_put(sink, (row + r) * stride + column + v * LANES, sum, width - v * LANES);
+        }
     }
+
+    if (product->gelu)
+        apply_gelu(sink.out + row * stride + column, stride, rows, width, terms == TERMS_FP32);
 }
 
-SPECIALIZED void multiply_panel(const Gemm *product, size_t column, int vectors, bool bf16)
+SPECIALIZED void multiply_strip(const Gemm *product, size_t column, size_t width, int vectors,
+                                Terms terms)
 {
+    bool has_registers = terms != TERMS_INT8; /* emulation needs them for the bytes */
     size_t row = 0;
-    for (; row + TILE_ROWS <= product->rows; row += TILE_ROWS)
-        multiply_tile(product, row, column, TILE_ROWS, vectors, bf16);
-    for (; row + 4 <= product->rows; row += 4)
-        multiply_tile(product, row, column, 4, vectors, bf16);
+    for (; has_registers && row + TILE_ROWS <= product->rows; row += TILE_ROWS)
+        multiply_tile(product, row, column, TILE_ROWS, width, vectors, terms);
+    for (; has_registers && row + 4 <= product->rows; row += 4)
+        multiply_tile(product, row, column, 4, width, vectors, terms);
     for (; row + 2 <= product->rows; row += 2)
-        multiply_tile(product, row, column, 2, vectors, bf16);
+        multiply_tile(product, row, column, 2, width, vectors, terms);
     if (row < product->rows)
-        multiply_tile(product, row, column, 1, vectors, bf16);
+        multiply_tile(product, row, column, 1, width, vectors, terms);
+}
+
+SPECIALIZED void multiply_panels(const Gemm *product, Terms terms)
+{
+    size_t column = product->columns.begin, end = product->columns.end;
+    for (; column + PANEL <= end; column += PANEL)
+        multiply_strip(product, column, PANEL, 2, terms);
+    for (; column < end; column += LANES)
+        multiply_strip(product, column, min_size(end - column, LANES), 1, terms);
 }
 
 void gemm(const Gemm *product)
 {
-    for (size_t column = product->columns.begin; column < product->columns.end; column += PANEL) {
-        bool narrow = product->columns.end - column <= LANES;
-        if (product->bf16 && narrow)
-            multiply_panel(product, column, 1, true);
-        else if (product->bf16)
-            multiply_panel(product, column, 2, true);
-        else if (narrow)
-            multiply_panel(product, column, 1, false);
-        else
-            multiply_panel(product, column, 2, false);
-    }
+    if (product->terms == TERMS_FP32)
+        multiply_panels(product, TERMS_FP32);
+    else if (product->terms == TERMS_BF16)
+        multiply_panels(product, TERMS_BF16);
+#if defined(USES_AVX512) || defined(USES_AVX2)
+    else if (product->terms == TERMS_VNNI)
+        multiply_panels(product, TERMS_VNNI);
+#endif
+    else
+        multiply_panels(product, TERMS_INT8);
 }

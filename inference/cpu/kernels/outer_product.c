@@ -111,7 +111,7 @@ static void multiply_task(void *context, size_t index, int thread)
     Gemm part = {.panels = panels,
                  .rows = rows.end - rows.begin,
                  .columns = columns,
-                 .bf16 = call->node->bf16,
+                 .terms = terms_of(call->node),
                  .c = {result},
                  .c_stride = product->columns};
 
@@ -119,7 +119,7 @@ static void multiply_task(void *context, size_t index, int thread)
         part.depth = min_size(pixels.end - first, BLOCK_PIXELS);
         part.a = left_block(call, (Span){first, first + part.depth}, rows, patches);
         Matrix right = {call->in[1] + first * product->columns, product->columns, 1};
-        gemm_pack(panels, right, part.depth, columns, part.bf16);
+        gemm_pack(panels, right, part.depth, columns, part.terms);
         gemm(&part);
         part.c.addend = result;
     }

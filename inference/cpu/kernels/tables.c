@@ -18,5 +18,12 @@ static KernelTables tables = {
     AT_LEVEL(layer_norm_kernels), AT_LEVEL(attention_kernels),     NULL,
 };
 
+/* Every processor with bf16 has VNNI too. */
 const KernelSet AT_LEVEL(kernel_set) = {&cpu_backend, QUOTE_EXPANDED(CPU_LEVEL), MULTIPLIES_BF16,
-                                        tables};
+                                        tables, .multiplies_int8 = MULTIPLIES_BF16};
+
+/* VNNI is one instruction in one loop, so it shares the rest of its level's build. */
+#if (defined(USES_AVX512) || defined(USES_AVX2)) && !defined(__AVX512BF16__)
+const KernelSet AT_LEVEL(vnni_kernel_set) = {&cpu_backend, QUOTE_EXPANDED(CPU_LEVEL) "vnni", false,
+                                             tables, .multiplies_int8 = true};
+#endif

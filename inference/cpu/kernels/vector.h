@@ -94,6 +94,11 @@ SPECIALIZED Vector maximum(Vector a, Vector b)
     return _mm512_max_ps(a, b);
 }
 
+SPECIALIZED Vector minimum(Vector a, Vector b)
+{
+    return _mm512_min_ps(a, b);
+}
+
 SPECIALIZED float sum_lanes(Vector value)
 {
     return _mm512_reduce_add_ps(value);
@@ -122,6 +127,11 @@ SPECIALIZED void store_tail(float *to, Vector value, size_t count)
 SPECIALIZED Vector maximum(Vector a, Vector b)
 {
     return _mm256_max_ps(a, b);
+}
+
+SPECIALIZED Vector minimum(Vector a, Vector b)
+{
+    return _mm256_min_ps(a, b);
 }
 
 SPECIALIZED float sum_lanes(Vector value)
@@ -155,6 +165,11 @@ SPECIALIZED void store_tail(float *to, Vector value, size_t count)
 SPECIALIZED Vector maximum(Vector a, Vector b)
 {
     return choose(a > b, a, b);
+}
+
+SPECIALIZED Vector minimum(Vector a, Vector b)
+{
+    return choose(a < b, a, b);
 }
 
 SPECIALIZED float sum_lanes(Vector value)
@@ -281,6 +296,30 @@ SPECIALIZED Vector dot_bf16(Vector sum, Vector a, Vector b)
 }
 
 #endif
+
+/* A lane can also hold four bytes, and these add their four products to a whole number: a's bytes
+ * are unsigned and b's signed. Both are exact; the second needs a processor with VNNI. */
+
+SPECIALIZED Vector dot_int8(Vector sum, Vector a, Vector b)
+{
+    Mask total = (Mask)sum;
+    UNROLLED
+    for (int bit = 0; bit < 32; bit += 8)
+        total += ((Mask)a >> bit & 0xff) * ((Mask)((Bits)b << (24 - bit)) >> 24);
+    return (Vector)total;
+}
+
+SPECIALIZED Vector dot_vnni(Vector sum, Vector a, Vector b)
+{
+#if defined(USES_AVX512)
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+#elif defined(USES_AVX2)
+    __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+#else
+    sum = dot_int8(sum, a, b);
+#endif
+    return sum;
+}
 
 /* Where a result goes, by way of what was fused into its node. */
 typedef struct {
