@@ -4,7 +4,7 @@
 # make lint, make test-sanitize    the rest of what CI checks
 # make bench DATA=... PEER=...     times polypd beside its peers
 # make gpu-check                   checks and times the CUDA back end on a card (ARGS=--help)
-# make weights DATA=...            trains the shipped model anew
+# make weights DATA=...            trains the shipped models anew
 
 BUILD ?= build
 CFLAGS ?= -O3 -g
@@ -96,7 +96,7 @@ weights:
 	$(if $(DATA),,$(error Usage: make weights DATA=folder-with-Kvasir-SEG-and-CVC-ClinicDB))
 	@scripts/setup.sh test
 	@$(MAKE) $(PARALLEL) all
-	scripts/train-polyp-fast.sh "$(DATA)"
+	scripts/train-weights.sh "$(DATA)"
 
 print-flags:
 	@echo $(FLAGS)
