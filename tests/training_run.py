@@ -9,7 +9,8 @@ import time
 SMALL = {"input_size": 64, "batch": 4, "epochs": 4, "rate": 3e-3, "validation_share": 0.2}
 UNAUGMENTED = {
     f"{change}_chance": 0
-    for change in "flip turn warp crop cover paste decoy colour blur motion noise".split()
+    for change in ("flip", "turn", "warp", "crop", "cover", "paste", "decoy")
+    + ("colour", "blur", "motion", "noise")
 }
 
 

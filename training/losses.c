@@ -1,6 +1,8 @@
 #include "training/losses.h"
 
 #include "base/numbers.h"
+#include <math.h>
+
 #include "inference/ops/ops.h"
 
 const char *const loss_names[] = {"structure", "bce", "dice", "focal", "tversky", "boundary", NULL};
@@ -44,7 +46,7 @@ static Node *cross_entropy_of(Node *logits, Node *masks)
 
 /* PraNet's loss (Fan et al., 2020): cross-entropy plus one minus IoU, both weighted towards the
  * pixels that differ from their surroundings, which are the outline and all of a small polyp. */
-static Node *structure(Node *logits, Node *masks)
+static Node *structure(Node *logits, Node *masks, float smoothing)
 {
     Shape frames = per_frame(masks);
     Node *surroundings = op_box_blur(masks, masks->shape.w / OUTLINE_FRACTION);
@@ -56,7 +58,8 @@ static Node *structure(Node *logits, Node *masks)
     Node *predicted = op_multiply(op_sigmoid(logits), weights);
     Node *both = op_sum_products(predicted, masks, frames);
     Node *total = op_add(op_sum(predicted, frames), op_sum_products(masks, weights, frames));
-    Node *iou = op_divide(op_affine(both, 1, 1), op_affine(op_subtract(total, both), 1, 1));
+    Node *iou =
+        op_divide(op_affine(both, 1, smoothing), op_affine(op_subtract(total, both), 1, smoothing));
 
     return op_add(weighted_mean(cross_entropy, weights, frames), op_affine(iou, -1, 1));
 }
@@ -123,9 +126,15 @@ static Node *boundary(Node *logits, Node *masks)
     return frame_mean(op_multiply(op_sigmoid(resized_to(logits, masks)), distance));
 }
 
-static Node *(*const terms[LOSS_TERMS])(Node *logits, Node *masks) = {
-    structure, bce, dice, focal, tversky, boundary,
+static Node *(*const plain_terms[LOSS_TERMS])(Node *logits, Node *masks) = {
+    [LOSS_BCE] = bce, dice, focal, tversky, boundary,
 };
+
+static Node *term_of(const MaskLoss *loss, LossTerm term, Node *logits, Node *masks)
+{
+    return term == LOSS_STRUCTURE ? structure(logits, masks, fmax(loss->iou_smoothing, 1))
+                                  : plain_terms[term](logits, masks);
+}
 
 Node *mask_loss(const MaskLoss *loss, Node *logits, Node *masks, Node *has_mask)
 {
@@ -133,12 +142,13 @@ Node *mask_loss(const MaskLoss *loss, Node *logits, Node *masks, Node *has_mask)
     for (LossTerm i = 0; i < LOSS_TERMS; i++) {
         if (loss->weights[i] == 0)
             continue;
-        Node *term = terms[i](logits, masks);
+        Node *term = term_of(loss, i, logits, masks);
         if (loss->weights[i] != 1)
             term = op_affine(term, (float)loss->weights[i], 0);
         sum = sum ? op_add(sum, term) : term;
     }
-    return weighted_mean(sum ? sum : structure(logits, masks), has_mask, SCALAR);
+    return weighted_mean(sum ? sum : term_of(loss, LOSS_STRUCTURE, logits, masks), has_mask,
+                         SCALAR);
 }
 
 static Node *greatest(Node *map)

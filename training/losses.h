@@ -19,6 +19,7 @@ extern const char *const loss_names[LOSS_TERMS + 1]; /* ends in NULL */
 /* A weighted sum. Zeroed, it is the structure loss. */
 typedef struct {
     double weights[LOSS_TERMS];
+    double iou_smoothing; /* of the structure loss, in pixels; at least 1 is used */
 } MaskLoss;
 
 /* `masks` holds the polyp's share of each pixel, at the logits' size or larger; `has_mask` is 1 or

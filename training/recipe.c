@@ -56,6 +56,7 @@ static const Key keys[] = {
     {FIELD(beta2, KEY_NUMBER), 0.999, 0, 0.99999},
     {FIELD(clip_norm, KEY_NUMBER), 1, 1e-3, 1e6},
     {FIELD(loss, KEY_LOSS), LOSS_STRUCTURE, .choices = loss_names},
+    {"iou_smoothing", offsetof(Recipe, loss.iou_smoothing), KEY_NUMBER, false, 1, 1, 1e6},
     {FIELD(depth_weight, KEY_NUMBER), 0.5, 0, 100},
     {FIELD(presence_weight, KEY_NUMBER), 0.1, 0, 100},
     {FIELD(prompt_weight, KEY_NUMBER), 0.5, 0, 100},
@@ -87,6 +88,8 @@ static const Key keys[] = {
     {STRENGTH(crop_chance), 0.1, 0, 1},
     {STRENGTH(crop_zoom), 3.5, 2, 8},
     {STRENGTH(crop_empty_chance), 0.5, 0, 1},
+    {"crop_cuts_polyps", offsetof(Recipe, augmentation.crop_cuts_polyps), KEY_INTEGER, false, 0, 0,
+     1},
     {STRENGTH(cover_chance), 0.2, 0, 1},
     {STRENGTH(paste_chance), 0.25, 0, 1},
     {STRENGTH(decoy_chance), 0.1, 0, 1},
@@ -170,7 +173,7 @@ static bool parse_quantity(const Key *key, const char *text, double *value, Erro
 /* Terms such as "dice", "0.4 bce" or "0.4*bce", joined by "+". */
 static bool parse_loss(const Key *key, const char *text, MaskLoss *loss, Error *error)
 {
-    *loss = (MaskLoss){0};
+    memset(loss->weights, 0, sizeof loss->weights);
     g_auto(GStrv) terms = g_strsplit(*text ? text : " ", "+", 0);
     for (char **term = terms; *term; term++) {
         char *name;

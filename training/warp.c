@@ -6,9 +6,10 @@
 #include "training/per_pixel.h"
 
 enum {
-    CROP_TRIES = 8,   /* to find a crop without a polyp */
-    CROP_PROBES = 12, /* a side: where a crop is looked at for one */
-    MAX_TAPS = 4,     /* a side, for each output pixel */
+    CROP_TRIES = 48,   /* to find a crop with all of the polyp, or none */
+    CUTTING_TRIES = 8, /* if any other will do too */
+    CROP_PROBES = 12,  /* a side: where a crop is looked at for one */
+    MAX_TAPS = 4,      /* a side, for each output pixel */
 };
 
 static const float MIN_CROP_ZOOM = 1.8f;
@@ -45,19 +46,36 @@ static bool shows_polyp(const Warp *warp, const Example *example)
     return false;
 }
 
-/* Public data sets have a polyp in every frame, so these crops are their only negatives. */
+static Warp draw_square(const Augmentation *strengths, Random *random)
+{
+    float side = 1 / random_ratio(random, MIN_CROP_ZOOM, strengths->crop_zoom);
+    float room = (1 - side) / 2;
+    float x = random_uniform(random, -room, room);
+    float y = random_uniform(random, -room, room);
+    return (Warp){.centre = {x, y}, .across = {side, 0}, .down = {0, side}};
+}
+
+static bool holds(const Warp *square, Circle polyp)
+{
+    float room = square->across.x / 2 - polyp.radius;
+    return fabsf(polyp.centre.x - square->centre.x) <= room &&
+           fabsf(polyp.centre.y - square->centre.y) <= room;
+}
+
+/* Public data sets have a polyp in every frame, so crops without one are wanted as negatives. A
+ * sliver of polyp at the edge of a close crop looks like any fold, and teaches false alarms. */
 static Warp draw_crop(const Augmentation *strengths, const Example *example, Random *random)
 {
-    int tries = random_chance(random, strengths->crop_empty_chance) ? CROP_TRIES : 1;
+    bool empty = random_chance(random, strengths->crop_empty_chance);
+    bool may_cut = strengths->crop_cuts_polyps;
+    int tries = may_cut ? (empty ? CUTTING_TRIES : 1) : CROP_TRIES;
     Warp crop;
-    do {
-        float side = 1 / random_ratio(random, MIN_CROP_ZOOM, strengths->crop_zoom);
-        float room = (1 - side) / 2;
-        float x = random_uniform(random, -room, room);
-        float y = random_uniform(random, -room, room);
-        crop = (Warp){.centre = {x, y}, .across = {side, 0}, .down = {0, side}};
-    } while (--tries > 0 && shows_polyp(&crop, example));
-    return crop;
+    while (tries-- > 0) {
+        crop = draw_square(strengths, random);
+        if (empty ? !shows_polyp(&crop, example) : holds(&crop, example->polyp))
+            return crop;
+    }
+    return may_cut ? crop : draw_view(strengths, random);
 }
 
 static Position opposite(Position direction)
