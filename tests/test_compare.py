@@ -252,6 +252,16 @@ def test_a_share_of_the_data_can_be_the_test(small, rendered):
     assert test["seen"] == {"same": 0, "near": 0}
 
 
+def test_architectures_and_their_variants_share_a_study(small, rendered):
+    write_recipe(small.recipe, epochs=1, input_size=32, width=0.125)
+    arms = ["unet", "unet-gpm", "unet-gpm:name=control,prior=another-frame"]
+    small.run(arch=arms, data=rendered, test=None, test_share=0.25, worst=1)
+    plain, real, control = small.findings()["arms"]
+    assert plain["parameters"] < real["parameters"] == control["parameters"]
+    assert real["runs"][0]["version"] != control["runs"][0]["version"]
+    assert len(Page(small.out / "report.html").paths("truth")) == 3
+
+
 def test_a_run_that_fails_costs_only_itself(small):
     (small.out / "models").mkdir(parents=True)
     (small.out / "models" / "polyp-fast-seed1.safetensors").write_text("mine")

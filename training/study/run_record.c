@@ -86,11 +86,6 @@ void run_record_set_model(json_t *record, const Model *model)
     json_object_set_new(record, "facts", model_facts(model));
 }
 
-static Metric end_of_metrics(bool has_depth)
-{
-    return has_depth ? METRIC_COUNT : FIRST_DEPTH_METRIC;
-}
-
 static void append_to_column(json_t *columns, const char *name, json_t *value)
 {
     if (!json_object_get(columns, name))
@@ -103,7 +98,7 @@ void run_record_set_scores(json_t *record, const char *set_hash, const Evaluatio
     json_t *columns = json_object();
     for (size_t frame = 0; frame < evaluation->count; frame++) {
         SampleScores *scores = &evaluation->samples[frame];
-        for (Metric metric = 0; metric < end_of_metrics(evaluation->depths > 0); metric++)
+        for (Metric metric = 0; metric < FIRST_DEPTH_METRIC; metric++)
             append_to_column(columns, metric_names[metric],
                              json_real_or_null(scores->metrics[metric]));
         for (size_t i = 0; i < COUNT_OF(pixel_counts); i++)
@@ -116,11 +111,10 @@ void run_record_set_scores(json_t *record, const char *set_hash, const Evaluatio
 static bool read_frame(const json_t *columns, size_t frame, SampleScores *scores)
 {
     bool sound = scores->has_mask = true;
-    scores->has_depth = json_object_get(columns, metric_names[FIRST_DEPTH_METRIC]);
     for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
         const json_t *value = json_array_get(json_object_get(columns, metric_names[metric]), frame);
         scores->metrics[metric] = number_or_nan(value);
-        sound &= value || metric >= end_of_metrics(scores->has_depth);
+        sound &= value || metric >= FIRST_DEPTH_METRIC;
     }
     Scores *pixels = &scores->pixels;
     for (size_t i = 0; i < COUNT_OF(pixel_counts); i++) {

@@ -5,7 +5,7 @@
  *     "curve"       the loss and the validation's Dice, an entry an epoch
  *     "seconds"     spent on training steps
  *     "version", "provenance", "facts", "timing"     of the finished model
- *     "scores"      under the hash of each test set, a column for each metric */
+ *     "scores"      under the hash of each test set, a column for each metric of the masks */
 #pragma once
 
 #include "training/evaluation.h"
