@@ -7,11 +7,9 @@ import subprocess
 import time
 
 SMALL = {"input_size": 64, "batch": 4, "epochs": 4, "rate": 3e-3, "validation_share": 0.2}
-UNAUGMENTED = {
-    f"{change}_chance": 0
-    for change in ("flip", "turn", "warp", "crop", "cover", "paste", "decoy")
-    + ("colour", "blur", "motion", "noise")
-}
+SHAPE_CHANGES = ("flip", "turn", "warp", "crop", "cover", "paste", "decoy")
+LOOK_CHANGES = ("colour", "blur", "motion", "noise")
+UNAUGMENTED = {f"{change}_chance": 0 for change in SHAPE_CHANGES + LOOK_CHANGES}
 
 
 def write_recipe(path, **changes):
