@@ -33,6 +33,8 @@ FLAGS_avx512 := $(FLAGS_avx2) -mavx512f -mavx512vl -mavx512bw -mavx512dq
 FLAGS_avx512bf16 := $(FLAGS_avx512) -mavx512bf16
 # For the tests only: AVX-512's width without its instructions.
 FLAGS_wide := -DLANES=16 -Wno-psabi
+# Its tiles, in vectors four times too wide, take the optimiser minutes.
+$(BUILD)/inference/cpu/kernels/gemm.wide.o: override CFLAGS += -O1
 
 .DEFAULT_GOAL := all
 include inference/cuda/cuda.mk
