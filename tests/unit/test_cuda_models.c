@@ -80,14 +80,12 @@ static long count_launches(const char *trace)
     return launches;
 }
 
-/* Each costs a card about as much as a small layer's work. A pass that no longer finds its pattern
- * leaves the results as they were, and shows only here. */
-static void polyp_fast_takes_few_launches(void **trace)
+static void expect_launches(const char *trace, const char *name, long to_infer, long to_train)
 {
-    setenv("STAND_IN_TRACE", *trace, true);
+    setenv("STAND_IN_TRACE", trace, true);
     setenv("STAND_IN_IDLE", "1", true);
     Device card = stand_in_twins(WITH_BF16, PRECISION_BF16).first;
-    const Architecture *architecture = named("polyp-fast");
+    const Architecture *architecture = named(name);
     Model *model = model_create(architecture, architecture->input_size, 1);
 
     Plan *plan = model_compile(model, 1, &card);
@@ -95,18 +93,26 @@ static void polyp_fast_takes_few_launches(void **trace)
     workspace_run(workspace);
     workspace_free(workspace);
     plan_free(plan);
-    long of_inference = count_launches(*trace);
+    long of_inference = count_launches(trace);
 
     Step *step = step_create(model, &(StepOptions){8, .trunk_rate = 1, .clip_norm = 1}, &card);
     step_run(step, (StepSchedule){.number = 1});
     step_free(step);
-    long of_training = count_launches(*trace);
+    long of_training = count_launches(trace);
 
     model_free(model);
     unsetenv("STAND_IN_IDLE");
     unsetenv("STAND_IN_TRACE");
-    assert_in_range(of_inference, 1, 200);
-    assert_in_range(of_training, 1, 1450);
+    assert_in_range(of_inference, 1, to_infer);
+    assert_in_range(of_training, 1, to_train);
+}
+
+/* Each costs a card about as much as a small layer's work. A pass that no longer finds its pattern
+ * leaves the results as they were, and shows only here. */
+static void shipped_models_take_few_launches(void **trace)
+{
+    expect_launches(*trace, "polyp-fast", 200, 1360);
+    expect_launches(*trace, "polyp", 285, 1740);
 }
 
 int main(void)
@@ -118,7 +124,7 @@ int main(void)
         cmocka_unit_test(polyp_fast_matches_it_in_the_other_precisions),
         cmocka_unit_test(polyp_infers_in_fp16),
         cmocka_unit_test(polyp_trains_in_bf16),
-        TEST_WITH_SCRATCH_FILE(polyp_fast_takes_few_launches),
+        TEST_WITH_SCRATCH_FILE(shipped_models_take_few_launches),
     };
     return cmocka_run_group_tests_name("cuda models", tests, NULL, NULL);
 }

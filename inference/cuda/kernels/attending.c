@@ -65,7 +65,6 @@ AttentionArguments attending_arguments(const Attending *attending, const Call *c
         .expected = {call->scratch + attending->expected, TYPE_FLOAT},
         .heads = attention->heads,
         .size = attention->size,
-        .width = width_for(attention->size),
         .scale = attention_scale(attention),
     };
 }

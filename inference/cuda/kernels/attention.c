@@ -7,24 +7,26 @@ static void prepare_attention(Stage *stage)
     *attending = attending_plan(stage);
 }
 
-static size_t blocks_to_own(const Call *call, AttentionRole role)
+/* Its blocks own the rows of this role. */
+static void launch_tiles(const Call *call, AttentionRole role, const void *kernel,
+                         const void *odd_kernel)
 {
     const Attention *attention = call->node->parameters;
-    return divide_up(attention->rows[role].count, TILE) * divide_up(attention->size, TILE) *
-           attention->heads * call->node->shape.n;
+    size_t blocks = divide_up(attention->rows[role].count, TILE) *
+                    divide_up(attention->size, TILE) * attention->heads * call->node->shape.n;
+    AttentionArguments args = attending_arguments(call->setup, call);
+    call_launch(call, attention->size % QUAD == 0 ? kernel : odd_kernel, blocks, &args);
 }
 
 static void launch_attention(const Call *call)
 {
-    AttentionArguments args = attending_arguments(call->setup, call);
-    LAUNCH(call, attention_kernel, blocks_to_own(call, QUERIES), args);
+    launch_tiles(call, QUERIES, &attention_kernel, &odd_attention_kernel);
 }
 
 static void launch_gradients(const Call *call)
 {
-    AttentionArguments args = attending_arguments(call->setup, call);
-    LAUNCH(call, query_gradient_kernel, blocks_to_own(call, QUERIES), args);
-    LAUNCH(call, key_value_gradient_kernel, blocks_to_own(call, KEYS), args);
+    launch_tiles(call, QUERIES, &query_gradient_kernel, &odd_query_gradient_kernel);
+    launch_tiles(call, KEYS, &key_value_gradient_kernel, &odd_key_value_gradient_kernel);
 }
 
 const Kernel attention_kernels[] = {

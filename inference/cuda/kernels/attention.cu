@@ -14,17 +14,19 @@ typedef struct {
 
 typedef struct {
     const AttentionArguments *args;
+    int width;
     Quad *left, *right; /* two tiles in shared memory */
     int frame, head;
     int first, channel; /* where the block's rows start, and its piece of the head */
     int row, lane;      /* the thread's first row within a tile, and its place along it */
 } Worker;
 
-DEVICE Worker find_worker(const AttentionArguments *args, int rows, Quad *left, Quad *right)
+DEVICE Worker find_worker(const AttentionArguments *args, int rows, int width, Quad *left,
+                          Quad *right)
 {
     int pieces = (args->size + TILE - 1) / TILE, tiles = (rows + TILE - 1) / TILE;
     Shape blocks = {1, args->heads, tiles, pieces}, at = position_in(blocks, (int)blockIdx.x);
-    Worker worker = {args, left, right, at.n, at.h, at.w * TILE, at.c * TILE};
+    Worker worker = {args, width, left, right, at.n, at.h, at.w * TILE, at.c * TILE};
     worker.row = (int)threadIdx.x / SIDE * QUAD;
     worker.lane = (int)threadIdx.x % SIDE;
     return worker;
@@ -55,7 +57,7 @@ DEVICE Square load_square(const Worker *worker, HeadRows rows, int first, int ch
     int size = worker->args->size, row = first + worker->row;
     channel += worker->lane * QUAD;
     Square square;
-    if (worker->args->width == QUAD) {
+    if (worker->width == QUAD) {
         int offsets[QUAD];
         EACH (i)
             offsets[i] = row + i < rows.count && channel < size
@@ -67,7 +69,7 @@ DEVICE Square load_square(const Worker *worker, HeadRows rows, int first, int ch
         EACH (j) {
             if (row + i >= rows.count || channel + j >= size)
                 square.rows[i].at[j] = 0;
-            else if (worker->args->width == 1)
+            else if (worker->width == 1)
                 square.rows[i].at[j] =
                     load_one(rows.view, offset_of(worker, rows, row + i, channel + j));
         }
@@ -84,7 +86,7 @@ DEVICE void store_square(const Worker *worker, HeadRows rows, const Square *squa
             if (row + i >= rows.count || channel + j >= worker->args->size)
                 continue;
             int offset = offset_of(worker, rows, row + i, channel + j);
-            if (worker->args->width == 1)
+            if (worker->width == 1)
                 store_one(rows.view, offset, square->rows[i].at[j]);
             else if (j == 0)
                 store(rows.view, offset, QUAD, square->rows[i]);
@@ -158,21 +160,19 @@ DEVICE void mix(const Worker *worker, const Square *weights, HeadRows other, int
 }
 
 /* Each query's sums are kept relative to its largest score so far, and shrink when that grows. */
-ROOMY_KERNEL(attention_kernel, 2)
+DEVICE void attend(const Worker *worker)
 {
-    SHARED(Quad, left, TILE * PITCH);
-    SHARED(Quad, right, TILE * PITCH);
-    Worker worker = find_worker(&args, args.q.count, left, right);
+    const AttentionArguments *args = worker->args;
     Square y = zeros();
     Quad largest = splat(-INFINITY), total = splat(0);
-    for (int first = 0; first < args.k.count; first += TILE) {
-        Square shares = compare(&worker, args.q, args.k, first);
+    for (int first = 0; first < args->k.count; first += TILE) {
+        Square shares = compare(worker, args->q, args->k, first);
         EACH (i) {
             Quad *row = &shares.rows[i];
             float max = largest.at[i];
             EACH (j) {
-                bool is_key = first + worker.lane + j * SIDE < args.k.count;
-                row->at[j] = is_key ? row->at[j] * args.scale : -INFINITY;
+                bool is_key = first + worker->lane + j * SIDE < args->k.count;
+                row->at[j] = is_key ? row->at[j] * args->scale : -INFINITY;
                 max = fmaxf(max, row->at[j]);
             }
             max = max_over_lanes(max, SIDE);
@@ -183,17 +183,17 @@ ROOMY_KERNEL(attention_kernel, 2)
             EACH (j)
                 total.at[i] += row->at[j] = expf(row->at[j] - max);
         }
-        mix(&worker, &shares, args.v, first, &y);
+        mix(worker, &shares, args->v, first, &y);
     }
 
     EACH (i) {
         float whole = sum_over_lanes(total.at[i], 1, SIDE);
         y.rows[i] = multiply(y.rows[i], splat(1 / whole));
-        int query = worker.first + worker.row + i;
-        if (args.log_totals.data && query < args.q.count && worker.channel + worker.lane == 0)
-            store_one(args.log_totals, place_of(&worker, query), largest.at[i] + logf(whole));
+        int query = worker->first + worker->row + i;
+        if (args->log_totals.data && query < args->q.count && worker->channel + worker->lane == 0)
+            store_one(args->log_totals, place_of(worker, query), largest.at[i] + logf(whole));
     }
-    store_square(&worker, args.y, &y);
+    store_square(worker, args->y, &y);
 }
 
 /* Of the queries that lie `apart` from `first` on. One beyond the end repeats the last. */
@@ -234,54 +234,67 @@ DEVICE float share_of(float score, float scale, float log_total, bool exists)
     return exists ? expf(score * scale - log_total) : 0;
 }
 
-ROOMY_KERNEL(query_gradient_kernel, 2)
+DEVICE void find_query_gradient(const Worker *worker)
 {
-    SHARED(Quad, left, TILE * PITCH);
-    SHARED(Quad, right, TILE * PITCH);
-    Worker worker = find_worker(&args, args.q.count, left, right);
-    Quad log_totals = load_for_queries(&worker, args.log_totals, worker.first + worker.row, 1);
-    Quad expected = find_expected(&worker);
+    const AttentionArguments *args = worker->args;
+    Quad log_totals = load_for_queries(worker, args->log_totals, worker->first + worker->row, 1);
+    Quad expected = find_expected(worker);
     Square dq = zeros();
-    for (int first = 0; first < args.k.count; first += TILE) {
-        Square scores = compare(&worker, args.q, args.k, first);
-        Square slopes = compare(&worker, args.dy, args.v, first);
+    for (int first = 0; first < args->k.count; first += TILE) {
+        Square scores = compare(worker, args->q, args->k, first);
+        Square slopes = compare(worker, args->dy, args->v, first);
         EACH (i) {
             EACH (j) {
-                float share = share_of(scores.rows[i].at[j], args.scale, log_totals.at[i],
-                                       first + worker.lane + j * SIDE < args.k.count);
-                slopes.rows[i].at[j] = share * (slopes.rows[i].at[j] - expected.at[i]) * args.scale;
+                float share = share_of(scores.rows[i].at[j], args->scale, log_totals.at[i],
+                                       first + worker->lane + j * SIDE < args->k.count);
+                slopes.rows[i].at[j] =
+                    share * (slopes.rows[i].at[j] - expected.at[i]) * args->scale;
             }
         }
-        mix(&worker, &slopes, args.k, first, &dq);
+        mix(worker, &slopes, args->k, first, &dq);
     }
-    store_square(&worker, args.dq, &dq);
+    store_square(worker, args->dq, &dq);
 }
 
-ROOMY_KERNEL(key_value_gradient_kernel, 2)
+DEVICE void find_key_value_gradients(const Worker *worker)
 {
-    SHARED(Quad, left, TILE * PITCH);
-    SHARED(Quad, right, TILE * PITCH);
-    Worker worker = find_worker(&args, args.k.count, left, right);
+    const AttentionArguments *args = worker->args;
     Square dk = zeros(), dv = zeros();
-    for (int first = 0; first < args.q.count; first += TILE) {
-        Square shares = compare(&worker, args.k, args.q, first);
-        Quad log_totals = load_for_queries(&worker, args.log_totals, first + worker.lane, SIDE);
+    for (int first = 0; first < args->q.count; first += TILE) {
+        Square shares = compare(worker, args->k, args->q, first);
+        Quad log_totals = load_for_queries(worker, args->log_totals, first + worker->lane, SIDE);
         EACH (i) {
             EACH (j)
-                shares.rows[i].at[j] = share_of(shares.rows[i].at[j], args.scale, log_totals.at[j],
-                                                first + worker.lane + j * SIDE < args.q.count);
+                shares.rows[i].at[j] = share_of(shares.rows[i].at[j], args->scale, log_totals.at[j],
+                                                first + worker->lane + j * SIDE < args->q.count);
         }
-        mix(&worker, &shares, args.dy, first, &dv);
+        mix(worker, &shares, args->dy, first, &dv);
 
-        Square slopes = compare(&worker, args.v, args.dy, first);
-        Quad expected = load_for_queries(&worker, args.expected, first + worker.lane, SIDE);
+        Square slopes = compare(worker, args->v, args->dy, first);
+        Quad expected = load_for_queries(worker, args->expected, first + worker->lane, SIDE);
         EACH (i) {
             EACH (j)
                 slopes.rows[i].at[j] =
-                    shares.rows[i].at[j] * (slopes.rows[i].at[j] - expected.at[j]) * args.scale;
+                    shares.rows[i].at[j] * (slopes.rows[i].at[j] - expected.at[j]) * args->scale;
         }
-        mix(&worker, &slopes, args.q, first, &dk);
+        mix(worker, &slopes, args->q, first, &dk);
     }
-    store_square(&worker, args.dk, &dk);
-    store_square(&worker, args.dv, &dv);
+    store_square(worker, args->dk, &dk);
+    store_square(worker, args->dv, &dv);
 }
+
+#define DEFINE_WIDTH(kernel, function, own, width)                              \
+    ROOMY_KERNEL(kernel, 2)                                                     \
+    {                                                                           \
+        SHARED(Quad, left, (TILE * PITCH));                                     \
+        SHARED(Quad, right, (TILE * PITCH));                                    \
+        Worker worker = find_worker(&args, args.own.count, width, left, right); \
+        function(&worker);                                                      \
+    }
+
+#define DEFINE_WIDTHS(kernel, function, own) \
+    DEFINE_WIDTH(kernel, function, own, QUAD) DEFINE_WIDTH(odd_##kernel, function, own, 1)
+
+DEFINE_WIDTHS(attention_kernel, attend, q)
+DEFINE_WIDTHS(query_gradient_kernel, find_query_gradient, q)
+DEFINE_WIDTHS(key_value_gradient_kernel, find_key_value_gradients, k)

@@ -25,10 +25,16 @@ typedef struct {
     View log_totals; /* of the exponentials of its scores; optional on the way forward */
     View expected;   /* sum(P dP), which the queries' gradient leaves for the keys' */
 
-    int heads, size, width;
+    int heads, size;
     float scale;
 } AttentionArguments;
 
-DECLARE_KERNEL(attention_kernel, AttentionArguments);
-DECLARE_KERNEL(query_gradient_kernel, AttentionArguments);
-DECLARE_KERNEL(key_value_gradient_kernel, AttentionArguments);
+/* Each is built again for a head whose size is no multiple of QUAD, since one kernel for both would
+ * run out of registers. */
+#define DECLARE_WIDTHS(kernel)                  \
+    DECLARE_KERNEL(kernel, AttentionArguments); \
+    DECLARE_KERNEL(odd_##kernel, AttentionArguments)
+
+DECLARE_WIDTHS(attention_kernel);
+DECLARE_WIDTHS(query_gradient_kernel);
+DECLARE_WIDTHS(key_value_gradient_kernel);

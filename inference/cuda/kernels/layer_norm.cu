@@ -8,8 +8,10 @@ typedef struct {
     int width, team;
 } Walk;
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument. */
 #define ALONG(walk, channel) \
-    for (int channel = (walk).first; (channel) < (walk).end; (channel) += QUAD * (walk).step)
+    for (int channel = (walk).first; channel < (walk).end; channel += QUAD * (walk).step)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 typedef struct {
     float mean, precision;
