@@ -12,6 +12,13 @@ PUBLISHED_GRID = 37
 EPSILON = 1e-6
 
 
+def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    if hasattr(functional, "scaled_dot_product_attention"):
+        return functional.scaled_dot_product_attention(queries, keys, values)
+    # Debian's PyTorch, which the tests use, is older than that.
+    return torch.softmax(queries @ keys.mT / keys.shape[-1] ** 0.5, -1) @ values
+
+
 class Embeddings(nn.Module):
     def __init__(self) -> None:
         super().__init__()
@@ -37,7 +44,7 @@ class Block(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         roles = self.qkv(self.norm1(x)).unflatten(2, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
-        attended = functional.scaled_dot_product_attention(*roles.unbind())
+        attended = attend(*roles.unbind())
         x = x + self.dense(attended.transpose(1, 2).flatten(2)) * self.layer_scale1
         return x + self.fc2(functional.gelu(self.fc1(self.norm2(x)))) * self.layer_scale2
 
