@@ -137,6 +137,9 @@ def test_pvt_imports_by_its_original_names_too(take_in):
     ours, metadata = weight_files.read(model)
     assert all(np.array_equal(ours[name], by_timm[name]) for name in ours if "trunk." in name)
     assert json.loads(metadata["options"]) == {"width": WIDTH, "gpm_order": "shallowest-first"}
+    assert "no -gpm variant" in take_in(
+        renamed, "unet-v2", "--gpm-order", "shallowest-first", code=2
+    )
     assert "should be [64, 3, 7, 7]" in take_in(renamed, "unet-v2", code=1)
 
 
