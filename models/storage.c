@@ -110,7 +110,8 @@ static int compare_names(const void *left, const void *right)
 
 static void sort_by_name(Contents *contents)
 {
-    qsort(contents->tensors, contents->count, sizeof *contents->tensors, compare_names);
+    if (contents->tensors)
+        qsort(contents->tensors, contents->count, sizeof *contents->tensors, compare_names);
 }
 
 /* The same values, under the name that they have in the file. */
