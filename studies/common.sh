@@ -1,4 +1,4 @@
-# What the studies' scripts share. It takes DATA and OUT off the arguments.
+# What the studies' scripts share. It takes DATA and OUT off the arguments. SEEDS replaces theirs.
 set -eu
 [ $# -ge 2 ] || { echo "Usage: $0 DATA OUT [OPTION...]" >&2; exit 2; }
 polypd=${POLYPD:-$(dirname "$0")/../build/polypd}

@@ -7,6 +7,6 @@
 # `polypd compare`. CHANGES, such as "width=0.25,rate=1e-3", is laid over every arm's recipe.
 . "$(dirname "$0")/common.sh"
 
-compare comparison-paper --seeds 42,123,456 \
+compare comparison-paper --seeds "${SEEDS:-42,123,456}" \
     --arch $(arm unet-bilinear) $(arm unetpp) $(arm unetpp-ds) $(arm attention-unet) $(arm resunet) \
     --data "$data/train/Kvasir-SEG" --test "$data/test/Kvasir-SEG" "$@"
