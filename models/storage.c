@@ -3,6 +3,7 @@
  * again finds the same levels and scales. */
 #include "models/storage.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "base/numbers.h"
@@ -111,7 +112,8 @@ static int compare_names(const void *left, const void *right)
 static void sort_by_name(Contents *contents)
 {
     if (contents->tensors)
-        qsort(contents->tensors, contents->count, sizeof *contents->tensors, compare_names);
+        assert(contents->tensors); /* an ensemble has none, and no file */
+    qsort(contents->tensors, contents->count, sizeof *contents->tensors, compare_names);
 }
 
 /* The same values, under the name that they have in the file. */

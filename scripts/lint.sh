@@ -25,7 +25,7 @@ check_format() {
 }
 
 check_shell() {
-    shellcheck scripts/*.sh scripts/check-folders .ci/run
+    shellcheck -x -P SCRIPTDIR scripts/*.sh studies/*.sh scripts/check-folders .ci/run
 }
 
 check_python() {

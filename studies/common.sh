@@ -1,4 +1,5 @@
 # What the studies' scripts share. It takes DATA and OUT off the arguments. SEEDS replaces theirs.
+# shellcheck shell=sh disable=SC2034 # the scripts read these
 set -eu
 [ $# -ge 2 ] || { echo "Usage: $0 DATA OUT [OPTION...]" >&2; exit 2; }
 polypd=${POLYPD:-$(dirname "$0")/../build/polypd}

@@ -5,6 +5,7 @@
 #
 # DATA holds the standard split of Kvasir-SEG, as train/Kvasir-SEG and test/Kvasir-SEG. Options go to
 # `polypd compare`. CHANGES, such as "width=0.25,rate=1e-3", is laid over every arm's recipe.
+# shellcheck disable=SC2046,SC2086 # a word for each arm
 . "$(dirname "$0")/common.sh"
 
 compare comparison-paper --seeds "${SEEDS:-42,123,456}" \

@@ -7,6 +7,7 @@
 # DATA holds train/Kvasir-SEG, train/CVC-ClinicDB and the test sets under test/. Options go to
 # `polypd compare`. CHANGES is laid over every arm's recipe. DEPTH_MODEL (polyp) makes the depth maps,
 # once and from whole frames, as in the paper. With ONLY_UNET=1 the other two networks are left out.
+# shellcheck disable=SC2046,SC2086 # a word for each arm
 . "$(dirname "$0")/common.sh"
 
 # A copy of a data set, made of links, with a depth map for every frame.

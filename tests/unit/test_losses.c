@@ -61,7 +61,7 @@ static void losses_match_their_formulas(void **unused)
     (void)unused;
     double expected[LOSS_TERMS] = {0}, tp = 0, fp = 0, fn = 0;
     for (int i = 0; i < PIXELS; i++) {
-        double p = 1 / (1 + exp(-logit_at(i))), right = is_polyp(i) ? p : 1 - p;
+        double p = 1 / (1 + exp(-(double)logit_at(i))), right = is_polyp(i) ? p : 1 - p;
         expected[LOSS_BCE] -= log(right) / PIXELS;
         expected[LOSS_FOCAL] -= pow(1 - right, 2) * log(right) / PIXELS;
         expected[LOSS_BOUNDARY] += p * signed_distance(i) / PIXELS;
