@@ -3,7 +3,6 @@
  * again finds the same levels and scales. */
 #include "models/storage.h"
 
-#include <assert.h>
 #include <string.h>
 
 #include "base/numbers.h"
@@ -112,8 +111,8 @@ static int compare_names(const void *left, const void *right)
 static void sort_by_name(Contents *contents)
 {
     if (contents->tensors)
-        assert(contents->tensors); /* an ensemble has none, and no file */
-    qsort(contents->tensors, contents->count, sizeof *contents->tensors, compare_names);
+        if (contents->count > 1)
+            qsort(contents->tensors, contents->count, sizeof *contents->tensors, compare_names);
 }
 
 /* The same values, under the name that they have in the file. */
