@@ -111,8 +111,7 @@ static int compare_names(const void *left, const void *right)
 static void sort_by_name(Contents *contents)
 {
     if (contents->tensors)
-        if (contents->count > 1)
-            qsort(contents->tensors, contents->count, sizeof *contents->tensors, compare_names);
+        qsort(contents->tensors, contents->count, sizeof *contents->tensors, compare_names);
 }
 
 /* The same values, under the name that they have in the file. */
