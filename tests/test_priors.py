@@ -8,18 +8,19 @@ import numpy as np
 import onnxruntime
 import pytest
 import weight_files
+from conftest import ROOT
 from pictures import encode
 from PIL import Image
-from service import Service, detail, environment, map_of
+from service import OPENAPI, Service, detail, environment, map_of
 from test_oracles import assert_agree, unit_floats
 from tiny_models import SIZE, TINY, engine_maps, frames_of
 from training_run import Run
 
 
 @pytest.fixture(scope="module")
-def depth_model(program, tmp_path_factory):
+def depth_model(tmp_path_factory):
     """polyp-fast on smaller frames."""
-    tensors, metadata = weight_files.read(program.parent.parent / "weights/polyp-fast.safetensors")
+    tensors, metadata = weight_files.read(ROOT / "weights" / "polyp-fast.safetensors")
     path = tmp_path_factory.mktemp("depth") / "depth.safetensors"
     return weight_files.write(path, tensors, metadata | {"input_size": "96"})
 
@@ -73,6 +74,11 @@ def test_each_model_says_where_its_prior_comes_from(service, depth_model):
     assert priors["supplied"] == {"from": "supplied"}
     assert priors["control"] == {"from": "another-frame"}
     assert priors["polyp-fast"] is None
+
+
+def test_the_description_leaves_out_no_member_of_a_model(service):
+    paired = service.get("/models").json()["models"][0]
+    assert paired.keys() == OPENAPI["components"]["schemas"]["Model"]["properties"].keys()
 
 
 def test_a_pair_and_the_control_need_no_maps(polypd, models, tiny_set, without_depth):

@@ -319,5 +319,6 @@ def test_a_picture_s_name_is_neither_a_folder_nor_a_table(segment, frames, out, 
     segment(frames)
     before = contents(tmp_path)
     assert "the folder" in segment(frames / "a.png", out=tmp_path / "mask.png", code=1).stderr
-    assert ".csv" in segment(frames, "--scores", out / "a.png", "--overwrite", code=1).stderr
+    refusal = segment(frames, "--scores", out / "a.png", "--overwrite", code=1).stderr
+    assert "a.png is named like a picture" in refusal
     assert contents(tmp_path) == before

@@ -73,7 +73,6 @@ def test_the_description_leaves_out_no_member(service, sample):
         "Segmentation": result,
         "Polyp": result["polyps"][0],
         "Metrics": result["metrics"],
-        "Model": service.get("/models").json()["models"][0],
         "Problem": service.post(b"").json(),
     }.items():
         assert value.keys() == OPENAPI["components"]["schemas"][name]["properties"].keys()
