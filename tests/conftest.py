@@ -2,6 +2,7 @@
 
 import functools
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -19,6 +20,13 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
+def link_all(source, target, but):
+    target.mkdir()
+    for path in source.iterdir():
+        if path.name != but:
+            (target / path.name).symlink_to(path)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def data_home(tmp_path_factory):
     """Keeps services out of the user's own data directory."""
@@ -26,8 +34,22 @@ def data_home(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def program():
+def built_program():
+    """The program in its place, where it finds every shipped model."""
     return Path(os.environ.get("POLYPD", ROOT / "build" / "polypd")).resolve()
+
+
+@pytest.fixture(scope="session")
+def program(built_program, tmp_path_factory):
+    """The program in a checkout that lacks `polyp`, which is slow to load and to run.
+
+    So its default, and all that a service loads, is `polyp-fast`.
+    """
+    checkout = tmp_path_factory.mktemp("checkout")
+    link_all(built_program.parent, checkout / "build", but=built_program.name)
+    link_all(ROOT / "weights", checkout / "weights", but="polyp.safetensors")
+    (checkout / "studies").symlink_to(ROOT / "studies")
+    return Path(shutil.copy(built_program, checkout / "build"))
 
 
 @pytest.fixture(scope="session")

@@ -32,7 +32,12 @@ def wait_until(condition):
 
 
 def environment(**variables):
-    inherited = {name: value for name, value in os.environ.items() if "POLYPD_" not in name}
+    """Of the user's own settings only POLYPD_KERNELS is kept, to imitate another processor."""
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if "POLYPD_" not in name or name == "POLYPD_KERNELS"
+    }
     return inherited | {name: str(value) for name, value in variables.items()}
 
 

@@ -18,11 +18,11 @@ WEIGHTS = ROOT / "weights/polyp-fast.safetensors"
 
 
 @pytest.fixture
-def rehearse(program, stand_in, tmp_path):
+def rehearse(built_program, stand_in, tmp_path):
     """Gives the exit status, the report, and each part's verdict and finding."""
 
     def run(*options, **variables):
-        build = os.path.relpath(program.parent, ROOT)
+        build = os.path.relpath(built_program.parent, ROOT)
         command = [sys.executable, "-m", "bench.gpu_check", "--stand-in", "--build", build]
         command += ["--out", tmp_path, *options]
         result = subprocess.run(command, cwd=ROOT, env=os.environ | variables, timeout=600)
