@@ -69,7 +69,7 @@ def test_every_reply_is_marked(service, frame):
 
 
 def test_wrong_paths_and_methods(service, frame):
-    assert "/admin/jobs" in detail(service.get("/admin/jobs"), 404)
+    assert "/segment/all" in detail(service.get("/segment/all"), 404)
     assert "/?" in detail(service.get("/%ff"), 404)
     for method, path, allowed in [("GET", "/segment", "POST"), ("PUT", "/models", "GET, HEAD")]:
         reply = service.request(method, path, data=frame)

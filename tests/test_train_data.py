@@ -117,11 +117,12 @@ def test_grey_frames_with_any_number_of_bands(make):
 
 def test_deep_and_cmyk_frames_are_the_same_pictures(make):
     """To a model that knows the frames by heart, and learns no more."""
-    teacher = make(epochs=25, **UNAUGMENTED)
+    plain = UNAUGMENTED | {"prompt_weight": 0}  # a prompt helps whatever the frame looks like
+    teacher = make(epochs=25, **plain)
     teacher.finish()
 
     def loss(build):
-        run = make(images=[build], rate=1e-8, **UNAUGMENTED)
+        run = make(images=[build], rate=1e-8, **plain)
         return run.finish(start=teacher.out)["provenance"]["last_epoch_loss"]
 
     known, inverted = loss(encode), loss(lambda frame: encode(255 - frame))
