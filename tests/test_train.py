@@ -309,8 +309,19 @@ def test_a_trunk_rate_of_zero_freezes_the_trunk(run, unbroken):
     assert not [name for name in changed if name.startswith("trunk.")]
 
 
-def test_the_shipped_recipe_is_found_by_name_and_states_every_key(stopped, unbroken):
+def test_a_shipped_recipe_is_found_by_name(stopped):
     assert "recipe.input_size was 64" in stopped.refusal(recipe="polyp-fast")
-    lines = (ROOT / "weights" / "polyp-fast.recipe").read_text().splitlines()
+
+
+@pytest.mark.parametrize(
+    ("name", "idle"), [("polyp-fast-coarse", {"teacher_share"}), ("polyp-fast", set())]
+)
+def test_the_recipes_of_polyp_fast_state_every_key_that_bears_on_it(unbroken, name, idle):
+    """So that a new default cannot change what they make."""
+    of_other_networks = {"width", "gpm_order", "prior", "layer_decay", "frozen_layers"}
+    of_other_schedules = {"annealing_epochs", "plateau_factor", "plateau_patience"}
+    of_validation = {"validate_every", "patience"}
+    lines = (ROOT / "weights" / f"{name}.recipe").read_text().splitlines()
     stated = {line.split()[0] for line in lines if line and not line.startswith("#")}
-    assert stated - {"checkpoint_seconds"} == unbroken.result["provenance"]["run"]["recipe"].keys()
+    unstated = unbroken.result["provenance"]["run"]["recipe"].keys() - stated
+    assert unstated <= idle | of_other_networks | of_other_schedules | of_validation
