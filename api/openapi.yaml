@@ -404,6 +404,9 @@ paths:
         "422":
           description: It is damaged.
           content: *problem
+        "500":
+          description: The card cannot run it, as for lack of memory. The other models serve on.
+          content: *problem
         "507": {$ref: "#/components/responses/DiskFull"}
     delete:
       operationId: deleteModel

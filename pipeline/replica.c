@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "inference/lease.h"
 
 enum {
     MAX_SIZES = 6 /* 1, 2, 4 ... 32 */
@@ -50,8 +51,11 @@ static bool add_size(Replica *replica, const Model *model, int size, Demand dema
 Replica *replica_create(const Model *model, const Device *card, Demand demand, const Probe *probe,
                         Error *error)
 {
+    Device lease = *card;
+    if (!lease_begin(&lease, error))
+        return NULL;
     Replica *replica = xmalloc(sizeof *replica);
-    *replica = (Replica){*card};
+    *replica = (Replica){lease};
     for (int size = demand.smallest; add_size(replica, model, size, demand, probe, error);
          size = min_int(2 * size, demand.largest)) {
         if (size == demand.largest)
@@ -68,6 +72,7 @@ void replica_free(Replica *replica)
             workspace_free(replica->lanes[lane].workspaces[i]);
         plan_free(replica->plans[i]);
     }
+    lease_end(&replica->card);
     free(replica);
 }
 

@@ -6,6 +6,7 @@ import json
 import re
 import shutil
 import subprocess
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -184,12 +185,50 @@ def test_auto_goes_on_with_the_cards_that_agree(serve, trace, frames):
         assert take_replays(trace) == [(0, 1), (0, 1)]
 
 
-def test_a_card_lost_to_one_model_is_lost_to_all(serve, small, frames, tmp_path):
+def test_the_cpu_takes_only_the_model_that_does_not_fit(serve, small, frames, tmp_path):
     tensors, metadata = weight_files.read(small)
     weight_files.write(tmp_path / "huge.safetensors", tensors, metadata | {"input_size": "2048"})
     with serve("--models-dir", tmp_path, STAND_IN_MEMORY=50_000_000) as service:
-        assert ": cuda, " in service.log() and devices_of(service) == ["cpu", "cpu"]
+        assert "out of memory" in service.log() and devices_of(service) == ["cuda", "cpu"]
         assert service.get("/livez").ok and service.post(frames[0]).ok
+
+
+def test_models_come_and_go_on_a_busy_card(serve, small, frames, cpu_results):
+    tensors, metadata = weight_files.read(small)
+    copies = 2 if metadata.get("prompts") == "true" else 1  # prompts have a plan of their own
+    room_for_two = 3 * copies * sum(4 * values.size for values in tensors.values())
+    served, done = [], threading.Event()
+
+    def load(url):
+        with requests.Session() as session:
+            session.trust_env = False
+            while not done.is_set():
+                reply = session.post(f"{url}/segment", frames[0], params=MAPS, timeout=PATIENCE)
+                assert reply.ok, reply.text
+                assert_same_answer(reply.json(), cpu_results[0])
+                served.append(reply.json()["model"])
+
+    variables = {"POLYPD_ADMIN_TOKEN": "secret", "STAND_IN_MEMORY": room_for_two}
+    with serve("--device", "cuda", **variables) as service, ThreadPoolExecutor() as pool:
+        client = pool.submit(load, service.url)
+
+        def switch_to(name):
+            assert service.admin("PUT", "/default-model", json={"name": name}).ok
+            wait_until(lambda: client.done() or served[-1:] == [name])
+
+        try:
+            for _ in range(2):  # the second fits only if the first has given its memory back
+                added = service.admin("PUT", "/models/copy", data=small.read_bytes())
+                assert added.json().get("device") == "cuda", added.text
+                refused = service.admin("PUT", "/models/third", data=small.read_bytes())
+                assert "cannot run this model: out of memory" in detail(refused, 500)
+                switch_to("copy")
+                switch_to("polyp-fast")
+                assert service.admin("DELETE", "/models/copy").ok
+        finally:
+            done.set()
+        client.result()
+        assert service.get("/livez").ok
 
 
 @pytest.mark.parametrize("card", ["90", "75"])

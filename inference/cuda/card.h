@@ -1,7 +1,8 @@
 /* One GPU, and the first thing that went wrong on it.
  *
  * After most CUDA errors the process can never use the card again. So no caller unwinds from one:
- * the card records it, CUDA() skips every later call, and device_check() reports it. */
+ * the card records it, CUDA() skips every later call, and device_check() reports it. A lease (see
+ * inference/lease.h) is a second record of the same card, with a failure of its own. */
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -10,12 +11,13 @@
 
 #include "inference/backend.h"
 
-typedef struct {
+typedef struct Card {
     KernelSet kernels; /* first, so that a device leads to its card */
     int index;
     int capability;   /* 90 for sm_90 */
     ElementType half; /* what PRECISION_BF16 means here */
     char name[320];
+    struct Card *lessor; /* of a lease, which uses that one's lock; otherwise NULL */
 
     /* Held while compiling and while kernels are launched or recorded, since neither the libraries'
      * handles nor their plans are thread-safe. Replaying a recording needs no lock. */
@@ -36,6 +38,8 @@ static inline Card *card_of(const Device *device)
 {
     return (Card *)device->kernels;
 }
+
+const KernelSet *card_lease(const KernelSet *card);
 
 /* Takes the lock, and makes this the calling thread's current card. */
 void card_enter(Card *card);

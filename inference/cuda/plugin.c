@@ -94,4 +94,5 @@ __attribute__((visibility("default"))) const CudaPlugin polypd_cuda = {
     .open_card = open_card,
     .read_versions = libraries_read_versions,
     .describe_card = describe_card,
+    .lease_card = card_lease,
 };

@@ -30,4 +30,7 @@ typedef struct {
 
     /* The JSON from which cuDNN can plan for this card without it. The caller frees it. */
     char *(*describe_card)(int index, Error *error);
+
+    /* Of an open card, or of the card of another lease. It ends with free(). */
+    const KernelSet *(*lease_card)(const KernelSet *card);
 } CudaPlugin;
