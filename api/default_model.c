@@ -14,10 +14,10 @@ static char *path_of_choice(const DataDir *dir)
     return xasprintf("%s/default-model.json", dir->path);
 }
 
-static bool load_models(Api *api, const char *chosen, Error *error)
+static bool load_models(Api *api, const char *chosen, const char *replaced, Error *error)
 {
     const ApiSettings *settings = &api->settings;
-    ModelSources sources = {chosen, api->admin.dir.models, settings->models_dir};
+    ModelSources sources = {chosen, replaced, api->admin.dir.models, settings->models_dir};
     return model_set_load(&api->models, &sources, &settings->device, settings->largest_batch,
                           error);
 }
@@ -27,7 +27,7 @@ bool models_load_as_chosen(Api *api, Error *error)
     const char *option = api->settings.model;
     g_autofree char *path = api->admin.dir.path ? path_of_choice(&api->admin.dir) : NULL;
     if (!path || !file_exists(path))
-        return load_models(api, option, error);
+        return load_models(api, option, NULL, error);
 
     json_auto_t *choice = json_load_file(path, 0, NULL);
     const char *name = text_of(choice, "name");
@@ -35,22 +35,28 @@ bool models_load_as_chosen(Api *api, Error *error)
         return failure(error, ERROR_INVALID, "%s names no model; remove it to choose again", path);
     if (option && g_strcmp0(option, text_of(choice, "option")) != 0) {
         log_info("--model has changed since %s was made the default, and takes its place", name);
-        return load_models(api, option, error) && remove_tree(path, error);
+        return load_models(api, option, NULL, error) && remove_tree(path, error);
     }
-    if (load_models(api, name, error))
+    if (load_models(api, name, option, error))
         return true;
     if (api->models.count == 0)
         error_prefix(error, "%s was made the default; to choose again, remove %s", name, path);
     return false;
 }
 
+/* A repeated request must not lose `previous`. But choosing the model that is the default only for
+ * want of a choice is a choice, which a release with another default must respect. */
 static bool save_choice(const Api *api, const char *name, const char *previous, Error *error)
 {
-    const char *option = api->settings.model;
-    json_auto_t *choice = json_pack("{ss ss so?}", "name", name, "previous", previous, "option",
-                                    option ? json_string(option) : NULL);
-    g_autofree char *text = json_dumps(choice, JSON_INDENT(2));
     g_autofree char *path = path_of_choice(&api->admin.dir);
+    bool is_same = strcmp(name, previous) == 0;
+    if (is_same && file_exists(path))
+        return true;
+    const char *option = api->settings.model;
+    json_auto_t *choice =
+        json_pack("{ss ss? so?}", "name", name, "previous", is_same ? NULL : previous, "option",
+                  option ? json_string(option) : NULL);
+    g_autofree char *text = json_dumps(choice, JSON_INDENT(2));
     return file_write(path, (Bytes){(const uint8_t *)text, strlen(text)}, WRITE_DURABLE, error);
 }
 
@@ -75,13 +81,12 @@ static bool check_gives_masks(const Model *model, Error *error)
                    model->name);
 }
 
-/* Choosing the default again changes nothing, so that a repeated request cannot lose `previous`. */
 static bool choose(Api *api, const char *name, Response *response, Error *error)
 {
     ServedModel *previous = model_set_take(&api->models, NULL, error);
     ServedModel *next = model_set_take(&api->models, name, error);
     bool ok = next && check_gives_masks(next->model, error) &&
-              (next == previous || save_choice(api, name, previous->model->name, error));
+              save_choice(api, name, previous->model->name, error);
     if (ok) {
         model_set_choose(&api->models, next);
         response_deed(response, "chose %s %s in place of %s %s", name, next->model->version,

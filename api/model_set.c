@@ -108,29 +108,43 @@ static ServedModel *find(const ModelSet *set, const char *name)
     return NULL;
 }
 
-static bool add_file(ModelSet *set, const char *path, Error *error)
+static bool add_loaded(ModelSet *set, ServedModel *served)
 {
-    ServedModel *served = load(path, error);
     if (served)
         model_set_add(set, served);
     return served;
 }
 
-static bool add_chosen(ModelSet *set, const ModelSources *sources, Error *error)
+/* As --model names it. */
+static ServedModel *load_named(const char *name, const ModelSources *sources, Error *error)
 {
-    if (catalog_names_ensemble(sources->chosen, sources->models_dir)) {
-        Model *ensemble = catalog_open_to_run(sources->chosen, sources->models_dir, error);
-        if (ensemble)
-            model_set_add(set, hold(ensemble, NULL));
-        return ensemble;
+    if (catalog_names_ensemble(name, sources->models_dir)) {
+        Model *ensemble = catalog_open_to_run(name, sources->models_dir, error);
+        return ensemble ? hold(ensemble, NULL) : NULL;
     }
-    if (sources->chosen && sources->stored && !strchr(sources->chosen, '/')) {
-        g_autofree char *stored = catalog_path_in(sources->stored, sources->chosen);
+    if (name && sources->stored && !strchr(name, '/')) {
+        g_autofree char *stored = catalog_path_in(sources->stored, name);
         if (g_file_test(stored, G_FILE_TEST_EXISTS))
-            return add_file(set, stored, error);
+            return load(stored, error);
     }
-    g_autofree char *path = catalog_locate(sources->chosen, sources->models_dir, error);
-    return path && add_file(set, path, error);
+    g_autofree char *path = catalog_locate(name, sources->models_dir, error);
+    return path ? load(path, error) : NULL;
+}
+
+/* The replaced one may be a file or an ensemble, which its name alone would not find again. */
+static bool add_named(ModelSet *set, const ModelSources *sources, Error *error)
+{
+    ServedModel *replaced =
+        sources->replaced ? load_named(sources->replaced, sources, error) : NULL;
+    if (sources->replaced && !replaced)
+        log_warning("not serving %s: %s", sources->replaced, error->message);
+    bool is_chosen = replaced && strcmp(replaced->model->name, sources->chosen) == 0;
+    if (!is_chosen && !add_loaded(set, load_named(sources->chosen, sources, error))) {
+        served_model_release(replaced);
+        return false;
+    }
+    add_loaded(set, replaced);
+    return true;
 }
 
 static void add_catalog(ModelSet *set, Catalog *catalog)
@@ -138,7 +152,7 @@ static void add_catalog(ModelSet *set, Catalog *catalog)
     for (size_t i = 0; i < catalog->count; i++) {
         const CatalogEntry *entry = &catalog->entries[i];
         Error skipped;
-        if (!find(set, entry->name) && !add_file(set, entry->path, &skipped))
+        if (!find(set, entry->name) && !add_loaded(set, load(entry->path, &skipped)))
             log_warning("not serving %s: %s", entry->name, skipped.message);
     }
     catalog_free(catalog);
@@ -169,7 +183,7 @@ bool model_set_load(ModelSet *set, const ModelSources *sources, const Device *de
 {
     *set = (ModelSet){*device, largest_batch, PTHREAD_MUTEX_INITIALIZER};
     Catalog catalog = {0};
-    if (!add_chosen(set, sources, error) ||
+    if (!add_named(set, sources, error) ||
         (sources->stored && !catalog_scan_folder(&catalog, sources->stored, error)))
         return false;
     add_catalog(set, &catalog);

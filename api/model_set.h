@@ -29,6 +29,7 @@ typedef struct {
 /* Where names clash, the earlier source wins. Any may be NULL. */
 typedef struct {
     const char *chosen;     /* the default, by name or path */
+    const char *replaced;   /* the same for one that `chosen` overrules, unless it names that one */
     const char *stored;     /* the data directory's folder of models */
     const char *models_dir; /* as for catalog_scan() */
 } ModelSources;

@@ -191,6 +191,26 @@ def test_the_default_is_switched_rolled_back_and_remembered(
         assert service.segment(small_site.frame)["model"] == "other"
 
 
+def test_a_model_given_by_its_file_can_be_rolled_back_to(small_site, tmp_path, other_weights):
+    (file := tmp_path / "other.safetensors").write_bytes(other_weights)
+    for default, choice in [("other", "tiny"), ("tiny", "other"), ("other", "other")]:
+        with small_site.service(tmp_path / "data", POLYPD_MODEL=file) as service:
+            assert service.segment(small_site.frame)["model"] == default
+            service.expect(200, "PUT", "/default-model", json={"name": choice})
+            assert sorted(names_of(service)) == ["other", "tiny"]
+
+
+def test_a_choice_outlives_a_change_of_the_usual_default(small_site, tmp_path):
+    (models := tmp_path / "models").mkdir()
+    arguments = ("--data-dir", tmp_path / "data", "--models-dir", models)
+    for newest in ("polyp-fast", "polyp"):
+        (models / f"{newest}.safetensors").symlink_to(small_site.tiny)
+        with Service(small_site.program, *arguments, POLYPD_ADMIN_TOKEN=TOKEN) as service:
+            assert service.segment(small_site.frame)["model"] == "polyp-fast"
+            choice = service.admin("PUT", "/default-model", json={"name": "polyp-fast"})
+            assert choice.json()["previous"] is None
+
+
 def test_a_damaged_stored_model_never_gives_way_to_another(
     small_site, polypd, tmp_path, other_weights
 ):
