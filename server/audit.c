@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <jansson.h>
 #include <netdb.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,6 +14,7 @@
 
 struct Audit {
     int file;
+    pthread_mutex_t lock;
 };
 
 Audit *audit_open(const char *path, Error *error)
@@ -23,7 +25,7 @@ Audit *audit_open(const char *path, Error *error)
         return NULL;
     }
     Audit *audit = xmalloc(sizeof *audit);
-    audit->file = file;
+    *audit = (Audit){file, PTHREAD_MUTEX_INITIALIZER};
     return audit;
 }
 
@@ -47,12 +49,25 @@ static char *format_entry(const AuditEntry *entry)
     return json_dumps(fields, JSON_COMPACT | JSON_ENSURE_ASCII);
 }
 
+/* What a full disk takes of a line is taken back, or it would spoil the next line too. */
+static bool append(Audit *audit, const char *line, size_t length)
+{
+    pthread_mutex_lock(&audit->lock);
+    ssize_t written = write(audit->file, line, length);
+    bool is_whole = written == (ssize_t)length;
+    if (!is_whole && written > 0 &&
+        ftruncate(audit->file, lseek(audit->file, 0, SEEK_CUR) - written) != 0)
+        log_warning("the audit log ends in part of a line: %m");
+    pthread_mutex_unlock(&audit->lock);
+    return is_whole;
+}
+
 void audit_record(Audit *audit, const AuditEntry *entry)
 {
     char *line = format_entry(entry);
     size_t length = strlen(line);
     line[length] = '\n';
-    if (write(audit->file, line, length + 1) != (ssize_t)length + 1)
+    if (!append(audit, line, length + 1))
         log_warning("cannot write to the audit log: %.*s", (int)length, line);
     free(line);
 }

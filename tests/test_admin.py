@@ -165,6 +165,17 @@ def test_a_full_disk_refuses_changes_and_serves_on(small_site, service, other_we
     service.expect(201, "PUT", "/models/third", data=other_weights)
 
 
+def test_a_full_disk_leaves_the_audit_log_whole(service):
+    for _ in range(20):  # until it is far longer than the service's log, which has the same limit
+        service.expect(404, "DELETE", "/models/absent")
+    room = (service.store / "audit.log").stat().st_size + 10
+    for size in (room, resource.RLIM_INFINITY):
+        resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+        service.expect(404, "DELETE", f"/models/{size}")
+    assert [each["path"] for each in audit_log(service)[20:]] == [f"/admin/models/{size}"]
+    assert f"/admin/models/{room}" in service.log()
+
+
 def test_the_default_is_switched_rolled_back_and_remembered(
     small_site, polypd, tmp_path, other_weights
 ):
