@@ -65,6 +65,7 @@ def test_a_job_trains_as_the_command_does_and_its_model_is_served(
     assert shared.segment(small_site.frame)["model"] == "tiny"
     answer = shared.segment(small_site.frame, params={"model": "tuned", "include": "depth"})
     assert answer["model_version"] == job["result"]["version"]
+    assert shared.segment(small_site.frame, params={"model": "tuned", "box": "8,8,40,40"})["polyps"]
     assert not (shared.store / "jobs" / id).exists()
 
     recipe, out = tmp_path / "recipe", tmp_path / "out.safetensors"
@@ -139,6 +140,22 @@ def test_a_job_is_checked_before_it_is_accepted(shared, fields, status, cause):
     before = shared.files(), shared.expect(200, "GET", "/jobs")
     assert re.search(cause, detail(shared.admin("POST", "/jobs", json=training(**fields)), status))
     assert (shared.files(), shared.expect(200, "GET", "/jobs")) == before
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"from": None, "arch": "unet", "datasets": ["depth"]}, "unet has nothing to learn"),
+        ({"val": "depth"}, "the validation set depth has no masks"),
+        ({"from": None, "arch": "unet-gpm", "datasets": ["masks"]}, "12 frames have no depth map"),
+    ],
+)
+def test_a_job_whose_data_lacks_what_it_needs_is_refused(small_site, shared, fields, cause):
+    for labels in ("masks", "depth"):
+        for part in ("images", labels):
+            target = shared.store / "datasets" / labels / part
+            shutil.copytree(small_site.frames / part, target, dirs_exist_ok=True)
+    assert cause in detail(shared.admin("POST", "/jobs", json=training(**fields)), 422)
 
 
 def test_fields_are_read_as_people_write_them(shared):

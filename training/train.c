@@ -551,13 +551,17 @@ bool training_run(const TrainingRequest *request, const TrainingObserver *observ
     return ok;
 }
 
-bool training_estimate(const TrainingRequest *request, size_t *memory, Error *error)
+/* Its weights, and their packed copy. */
+static size_t estimate_teacher(const Model *model)
 {
-    Trainer trainer = {request};
-    if (!settle_recipe(&trainer, error))
-        return false;
-    const Recipe *recipe = &trainer.recipe;
-    Model *model = model_create_blank(request->architecture, recipe->input_size, trainer.options);
+    return model ? 2 * state_bytes(&model->state) : 0;
+}
+
+static size_t estimate_run(const Trainer *trainer)
+{
+    const TrainingRequest *request = trainer->request;
+    const Recipe *recipe = &trainer->recipe;
+    Model *model = trainer->student;
     if (request->architecture->promptable && recipe->prompt_weight > 0)
         model_add_prompts(model, 0);
     StepOptions options = step_options(recipe);
@@ -566,8 +570,22 @@ bool training_estimate(const TrainingRequest *request, size_t *memory, Error *er
         frames += request->data[i].count;
 
     /* The state counts twice, for the copies that are validated and saved. */
-    *memory = 2 * state_bytes(&model->state) + corpus_estimate(frames, recipe->input_size) +
-              (device_is_card(&request->device) ? 0 : step);
-    model_free(model);
-    return true;
+    return 2 * state_bytes(&model->state) + corpus_estimate(frames, recipe->input_size) +
+           estimate_teacher(request->teacher) + estimate_teacher(trainer->depth_model) +
+           (device_is_card(&request->device) ? 0 : step);
+}
+
+bool training_estimate(const TrainingRequest *request, size_t *memory, Error *error)
+{
+    Trainer trainer = {request};
+    bool ok = settle_recipe(&trainer, error) && settle_teachers(&trainer, error);
+    if (ok) {
+        trainer.student = trainer.fresh =
+            model_create_blank(request->architecture, trainer.recipe.input_size, trainer.options);
+        *memory = estimate_run(&trainer);
+        pair_with_depth_model(&trainer, trainer.student);
+        ok = check_labels(&trainer, error);
+    }
+    trainer_free(&trainer);
+    return ok;
 }
