@@ -61,6 +61,8 @@ char **job_command(Api *api, const Job *job, const char *folder, Error *error)
     g_strv_builder_add(words, kind->name);
     add_argument(words, "threads", threads); /* the job's own come later, and win */
     add_argument(words, "device", api->settings.job_device);
+    if (kind->runs_as_served)
+        add_argument(words, "precision", precision_names[api->settings.device.precision]);
 
     for (size_t i = 0; i < json_array_size(job->plan); i++) {
         const json_t *step = json_array_get(job->plan, i);

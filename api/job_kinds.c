@@ -13,7 +13,7 @@
 static const JobKind kinds[] = {
     {"train", "data", WORDS("--out=model.safetensors"), .weights = "model.safetensors"},
     {"evaluate", NULL, WORDS("--report=report.html", "--per-image=frames.csv"), "report.html",
-     "frames.csv"},
+     "frames.csv", .runs_as_served = true},
     {"compare", "data", WORDS("--out=."), "report.html", "frames.csv"},
 };
 

@@ -11,6 +11,8 @@ typedef struct {
     /* Those files, or NULL. */
     const char *page, *table;
     const char *weights; /* becomes the model that the field `name` names */
+
+    bool runs_as_served; /* in the service's precision, so that its scores are those of requests */
 } JobKind;
 
 /* Of a request. The error lists the kinds. */

@@ -65,13 +65,12 @@ static void note_progress(Jobs *jobs, const json_t *report)
     store_save(jobs->store, job, SAVE_LIGHTLY, &(Error){0});
 }
 
-/* Each attempt may repeat those of the last. */
+/* Each attempt may repeat those of the last. The oldest give way: the result's come at the end. */
 static void note_warning(Job *job, const char *warning)
 {
     if (json_lists(job->warnings, warning))
         return;
-    if (json_array_size(job->warnings) ==
-        MAX_WARNINGS) /* the latest may well be about the result */
+    if (json_array_size(job->warnings) == MAX_WARNINGS)
         json_array_remove(job->warnings, 0);
     json_array_append_new(job->warnings, json_string(warning));
 }
@@ -128,7 +127,7 @@ static void run_child(Jobs *jobs, char *const *command, int folder)
     follow(jobs, &child);
     bool crashed;
     job->result = child_finish(&child, &crashed, &error);
-    bool stopped = json_object_del(job->status, "stopped") == 0;
+    bool stopped = json_object_get(job->status, "stopped");
     if (job->result || !may_go_on(jobs))
         return;
     if (crashed || stopped)
@@ -197,6 +196,14 @@ static int sweep_entry(const char *path, const struct stat *status, int type, st
     return 0;
 }
 
+/* Progress and scores still hold. These would tell of a child that is gone. */
+static void forget_last_attempt(json_t *status)
+{
+    static const char *const passing[] = {"stage", "seconds_left", "stopped"};
+    for (size_t i = 0; i < COUNT_OF(passing); i++)
+        json_object_del(status, passing[i]);
+}
+
 static void attempt(Jobs *jobs)
 {
     Job *job = &jobs->current;
@@ -206,6 +213,7 @@ static void attempt(Jobs *jobs)
     if (job_is_active(job)) {
         job->state = JOB_RUNNING;
         job->attempts++;
+        forget_last_attempt(job->status);
         job->started = job->started ? job->started : time(NULL);
         Error error;
         if (!store_save(jobs->store, job, SAVE_DURABLY, &error))

@@ -1,5 +1,6 @@
 """Jobs, as a caller of /admin/jobs sees them."""
 
+import fcntl
 import json
 import os
 import re
@@ -156,6 +157,34 @@ def test_a_job_whose_data_lacks_what_it_needs_is_refused(small_site, shared, fie
             target = shared.store / "datasets" / labels / part
             shutil.copytree(small_site.frames / part, target, dirs_exist_ok=True)
     assert cause in detail(shared.admin("POST", "/jobs", json=training(**fields)), 422)
+
+
+def test_a_job_evaluates_in_the_precision_that_is_served(small_site, polypd, tmp_path):
+    def by_command(precision):
+        arguments = (small_site.frames, "--model", small_site.tiny, "--precision", precision)
+        return json.loads(polypd("evaluate", *arguments, "--json").stdout)["datasets"][0]["depth"]
+
+    scores = {precision: by_command(precision) for precision in ("fp32", "bf16")}
+    assert scores["fp32"] != scores["bf16"]
+    for precision, expected in scores.items():
+        with small_site.service(tmp_path / "data", "--precision", precision) as service:
+            job = service.outcome(service.start({"kind": "evaluate", "datasets": ["mine"]}))
+            assert job["result"]["datasets"][0]["depth"] == expected
+
+
+def test_a_resumed_job_does_not_show_the_stage_of_its_last_attempt(service):
+    id = service.start(endless())
+    service.await_training(id)
+    service.expect(200, "POST", f"/jobs/{id}/cancel")
+    folder = service.store / "jobs" / id
+    wait_until(lambda: not folder.exists())
+    folder.mkdir()
+    lock = os.open(folder, os.O_RDONLY)
+    fcntl.flock(lock, fcntl.LOCK_EX)  # as a dying child would, so that the next has to wait
+    service.expect(202, "POST", f"/jobs/{id}/resume")
+    job = service.await_job(id, lambda job: job["attempts"] == 2)
+    os.close(lock)
+    assert (job["state"], job["stage"], job["seconds_left"]) == ("running", None, None)
 
 
 def test_fields_are_read_as_people_write_them(shared):
