@@ -48,8 +48,7 @@ bool data_dir_open(DataDir *dir, const char *path, Error *error)
     dir->jobs = xasprintf("%s/jobs", dir->path);
     dir->scratch = xasprintf("%s/.polypd-scratch", dir->path);
 
-    /* Each is private in its own right: the operator may have made the directory, and for others.
-     */
+    /* Each is private in its own right: an operator's directory may be open to others. */
     return take_lock(dir, error) && remove_tree(dir->scratch, error) &&
            make_private_folder(dir->scratch, error) && make_private_folder(dir->datasets, error) &&
            make_private_folder(dir->models, error) && make_private_folder(dir->jobs, error);

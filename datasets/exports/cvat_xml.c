@@ -209,8 +209,7 @@ static void on_end(void *context, const char *name)
     ((Reader *)context)->depth--;
 }
 
-/* Expat loads no external entity unless asked to, and itself limits what internal ones expand to.
- */
+/* Expat loads no external entity unless asked to, and limits what internal ones expand to. */
 bool cvat_xml_read(Export *export, Bytes text, Error *error)
 {
     XML_Parser parser = XML_ParserCreate(NULL);
