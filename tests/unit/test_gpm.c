@@ -11,13 +11,12 @@
 #include "models/modules.h"
 #include "tests/unit/interpreter.h"
 
-static const char *const skip_names[SKIPS] = {"skip0", "skip1", "skip2", "skip3"};
 static const char *const refined_names[SKIPS] = {"refined0", "refined1", "refined2", "refined3"};
 static const Shape DEPTH = {1, 16, 16, 1};
 
 static Graph *build(State *state, Gpm gpm, const int channels[SKIPS])
 {
-    Net net = {graph_create(), state, state, .seed = 1};
+    Net net = {graph_create(), state, .new_state = state, .seed = 1};
     Node *skips[SKIPS];
     for (int i = 0; i < SKIPS; i++) {
         Shape shape = {1, DEPTH.h >> i, DEPTH.w >> i, channels[i]};
