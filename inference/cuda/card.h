@@ -39,7 +39,7 @@ static inline Card *card_of(const Device *device)
     return (Card *)device->kernels;
 }
 
-const KernelSet *card_lease(const KernelSet *card);
+const KernelSet *card_lease(const KernelSet *kernels);
 
 /* Takes the lock, and makes this the calling thread's current card. */
 void card_enter(Card *card);
