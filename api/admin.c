@@ -30,7 +30,7 @@ static bool open_audit(Admin *admin, Error *error)
 
 bool admin_open(Admin *admin, const char *data_dir, Error *error)
 {
-    *admin = (Admin){.changes = PTHREAD_MUTEX_INITIALIZER};
+    *admin = (Admin){.changes = PTHREAD_MUTEX_INITIALIZER, .choice = PTHREAD_MUTEX_INITIALIZER};
     return data_dir_open(&admin->dir, data_dir, error) && load_token(admin, error) &&
            open_audit(admin, error) && (admin->jobs = jobs_open(admin->dir.jobs, error));
 }

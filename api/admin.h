@@ -21,6 +21,10 @@ typedef struct {
 
     /* Held from asking whether a name is free or in use until acting on the answer. */
     pthread_mutex_t changes;
+
+    /* The same for which model is the default; taken after `changes`. It is apart, so that rolling
+     * back never waits while a job is checked or a model warms up. */
+    pthread_mutex_t choice;
 } Admin;
 
 /* The token is POLYPD_ADMIN_TOKEN, or else the one in the directory, which is made if need be.

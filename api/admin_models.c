@@ -169,8 +169,10 @@ bool delete_model(void *context, const Request *request, Response *response, Err
 {
     Api *api = context;
     pthread_mutex_lock(&api->admin.changes);
+    pthread_mutex_lock(&api->admin.choice);
     ServedModel *served = model_set_take(&api->models, request->subject, error);
     bool ok = served ? retire(api, served, error) : remove_unserved(api, request->subject, error);
+    pthread_mutex_unlock(&api->admin.choice);
     pthread_mutex_unlock(&api->admin.changes);
     if (served)
         response_deed(response, "deleted version %s", served->model->version);

@@ -107,9 +107,9 @@ bool put_default_model(void *context, const Request *request, Response *response
     if (!name || json_object_size(body) != 1)
         return failure(error, ERROR_USAGE, "the body must be {\"name\": \"<a model's name>\"}");
 
-    pthread_mutex_lock(&api->admin.changes);
+    pthread_mutex_lock(&api->admin.choice);
     bool ok =
         choose(api, name, response, error) && get_default_model(api, request, response, error);
-    pthread_mutex_unlock(&api->admin.changes);
+    pthread_mutex_unlock(&api->admin.choice);
     return ok;
 }

@@ -1,6 +1,7 @@
 """The admin token, the audit log, the data directory and the routes for models."""
 
 import json
+import os
 import resource
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import requests
 import weight_files
-from admin import TOKEN
+from admin import TOKEN, training
 from service import OPENAPI, PATIENCE, Service, detail, environment, wait_until
 
 ADMIN_ROUTES = [
@@ -200,6 +201,16 @@ def test_the_default_is_switched_rolled_back_and_remembered(
 
     with small_site.service(data_dir, "--model", "other") as service:  # the later decision
         assert service.segment(small_site.frame)["model"] == "other"
+
+
+def test_the_default_is_switched_while_a_job_is_being_checked(service, other_weights):
+    service.expect(201, "PUT", "/models/other", data=other_weights)
+    os.mkfifo(manifest := service.store / "datasets" / "mine" / ".polypd-dataset.json")
+    with ThreadPoolExecutor() as pool:
+        asking = pool.submit(service.admin, "POST", "/jobs", json=training())
+        with manifest.open("w"):  # the check is reading it, and waits until it is closed
+            service.expect(200, "PUT", "/default-model", json={"name": "other"})
+        detail(asking.result(), 422)
 
 
 def test_a_model_given_by_its_file_can_be_rolled_back_to(small_site, tmp_path, other_weights):
