@@ -46,10 +46,12 @@ depth=$work/dinov2-dpt.safetensors
 
 start polyp facebook/dinov2-small
 train_on_all polyp-coarse polyp-start --depth-model $depth
-train_on_all polyp polyp-coarse --depth-model $depth
+train_on_all polyp-fine polyp-coarse --depth-model $depth
+train_on_all polyp polyp-fine --depth-model $depth
 ship polyp int8
 
 start polyp-fast timm/mobilenetv4_conv_small.e2400_r224_in1k
 train_on_all polyp-fast-coarse polyp-fast-start
-train_on_all polyp-fast polyp-fast-coarse --depth-model $depth --teacher $work/polyp.safetensors
+train_on_all polyp-fast polyp-fast-coarse --depth-model $depth \
+    --teacher $work/polyp-fine.safetensors
 ship polyp-fast fp32

@@ -12,7 +12,7 @@
 typedef struct {
     double flip_chance, turn_chance;
     double warp_chance, rotation, zoom_min, zoom_max, shift, aspect;
-    double crop_chance, crop_zoom, crop_empty_chance;
+    double close_up_chance, crop_chance, crop_zoom, crop_empty_chance;
     int crop_cuts_polyps;
     double cover_chance, paste_chance, decoy_chance;
 

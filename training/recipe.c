@@ -85,6 +85,7 @@ static const Key keys[] = {
     {STRENGTH(zoom_max), 1.45, 1, 4},
     {STRENGTH(shift), 0.15, 0, 0.5},
     {STRENGTH(aspect), 0.2, 0, 1},
+    {STRENGTH(close_up_chance), 0.15, 0, 1},
     {STRENGTH(crop_chance), 0.1, 0, 1},
     {STRENGTH(crop_zoom), 3.5, 2, 8},
     {STRENGTH(crop_empty_chance), 0.5, 0, 1},

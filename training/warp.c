@@ -78,6 +78,20 @@ static Warp draw_crop(const Augmentation *strengths, const Example *example, Ran
     return may_cut ? crop : draw_view(strengths, random);
 }
 
+/* The polyp about fills the frame, as when the scope is all but on it. Without these, every close
+ * view that training sees is one of healthy mucosa, and closeness itself comes to mean that. */
+static Warp draw_close_up(const Augmentation *strengths, Circle polyp, Random *random)
+{
+    float side = polyp.radius * random_ratio(random, 1.3f, 3);
+    side = clamp_float(side, 1 / strengths->crop_zoom, 1);
+    float room = (1 - side) / 2;
+    float x = polyp.centre.x + side * random_uniform(random, -0.25f, 0.25f);
+    float y = polyp.centre.y + side * random_uniform(random, -0.25f, 0.25f);
+    return (Warp){.centre = {clamp_float(x, -room, room), clamp_float(y, -room, room)},
+                  .across = {side, 0},
+                  .down = {0, side}};
+}
+
 static Position opposite(Position direction)
 {
     return (Position){-direction.x, -direction.y};
@@ -86,7 +100,10 @@ static Position opposite(Position direction)
 Warp warp_draw(const Augmentation *strengths, const Example *example, Random *random)
 {
     Warp warp = {.across = {1, 0}, .down = {0, 1}};
-    if (random_chance(random, strengths->crop_chance))
+    bool may_close_up = strengths->close_up_chance > 0 && example->polyp.radius > 0;
+    if (may_close_up && random_chance(random, strengths->close_up_chance))
+        warp = draw_close_up(strengths, example->polyp, random);
+    else if (random_chance(random, strengths->crop_chance))
         warp = draw_crop(strengths, example, random);
     else if (random_chance(random, strengths->warp_chance))
         warp = draw_view(strengths, random);
