@@ -12,7 +12,7 @@ from training_run import Run
 # A step to an epoch, so that the log has each step's loss. The frames stay in place, so that the
 # loss falls at once; tests/unit/test_cuda_augment.c moves them.
 TINY = {"batch": 2, "epochs": 3, "rate": 1e-3, "validation_share": 0, "noise_chance": 1} | {
-    f"{change}_chance": 0 for change in ("flip", "turn", "warp", "crop")
+    f"{change}_chance": 0 for change in ("flip", "turn", "warp", "close_up", "crop")
 }
 
 # Steps this small magnify rounding: the CPU's own kernels part by 0.01 after one update.

@@ -7,7 +7,7 @@ import subprocess
 import time
 
 SMALL = {"input_size": 64, "batch": 4, "epochs": 4, "rate": 3e-3, "validation_share": 0.2}
-SHAPE_CHANGES = ("flip", "turn", "warp", "crop", "cover", "paste", "decoy")
+SHAPE_CHANGES = ("flip", "turn", "warp", "close_up", "crop", "cover", "paste", "decoy")
 LOOK_CHANGES = ("colour", "blur", "motion", "noise")
 UNAUGMENTED = {f"{change}_chance": 0 for change in SHAPE_CHANGES + LOOK_CHANGES}
 

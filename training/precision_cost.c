@@ -9,6 +9,7 @@
 enum {
     ROUND_FRAMES = 64, /* not fewer: most of a cost comes from the rare frame that changes much */
     STANDARD_ERRORS = 3,
+    LEAST_INT8_FRAMES = 16, /* fewer cannot vouch for it; bf16 has never been seen to matter */
 };
 
 typedef struct {
@@ -77,5 +78,7 @@ bool precision_costs_measure(Model *model, const Validation *frames, const Devic
             add_losses(trial, in_fp32, in_lower, part.count);
         }
     }
+    if (frames->count < LEAST_INT8_FRAMES)
+        model->int8_dice_cost = NAN;
     return true;
 }

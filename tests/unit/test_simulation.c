@@ -119,6 +119,29 @@ static void a_decoy_changes_no_mask(void **state)
         assert_in_range(count_set(batch.masks, place), POLYP_AREA, POLYP_AREA + 2);
 }
 
+static void a_polyp_fills_much_of_its_close_up(void **state)
+{
+    (void)state;
+    Batch batch = feed((Augmentation){.close_up_chance = 1, .crop_zoom = 4});
+    for (int place = 0; place < BATCH; place++)
+        assert_in_range(count_set(batch.masks, place), AREA / 4, AREA);
+}
+
+static void a_crop_holds_all_of_the_polyp_or_none(void **state)
+{
+    (void)state;
+    Batch batch = feed((Augmentation){
+        .crop_chance = 1, .crop_zoom = 3, .crop_empty_chance = 0.5, .zoom_min = 1, .zoom_max = 1});
+    int empty = 0, cut = 0;
+    for (int place = 0; place < BATCH; place++) {
+        int area = count_set(batch.masks, place);
+        empty += area < AREA / 100; /* a sliver can pass between the probes */
+        cut += area >= AREA / 100 && area < 3 * POLYP_AREA;
+    }
+    assert_in_range(empty, BATCH / 3, BATCH * 2 / 3);
+    assert_in_range(cut, 0, BATCH / 20); /* those that found no crop */
+}
+
 static void prompts_agree_with_what_is_meant(void **state)
 {
     (void)state;
@@ -162,6 +185,8 @@ int main(void)
         cmocka_unit_test(covering_leaves_even_mucosa_within_the_border),
         cmocka_unit_test(a_pasted_polyp_brings_its_mask),
         cmocka_unit_test(a_decoy_changes_no_mask),
+        cmocka_unit_test(a_polyp_fills_much_of_its_close_up),
+        cmocka_unit_test(a_crop_holds_all_of_the_polyp_or_none),
         cmocka_unit_test(prompts_agree_with_what_is_meant),
     };
     return cmocka_run_group_tests(tests, NULL, release);
