@@ -88,12 +88,13 @@ def test_the_loss_falls_as_on_the_cpu(unbroken, make_run):
     assert len({re.search(r"loss .*\)", log)[0] for log in logs}) == 2, "bf16 rounded nothing"
 
 
-def test_a_step_is_one_replay_that_is_sent_no_pixels(unbroken):
+def test_a_step_is_one_replay_that_is_sent_no_frames(unbroken):
     replays = [list(map(int, line.split())) for line in unbroken.trace.read_text().splitlines()]
     longest = max(length for _, length, _ in replays)
     sent = [size for _, length, size in replays if length == longest]
     assert len(sent) == TINY["epochs"]
-    assert max(sent) < 1000
+    prompt = 4 * (16 * 16 * 8 + 32 * 32)  # its maps and the mask that it means: the host draws both
+    assert all(0 < size / TINY["batch"] - prompt < 1000 for size in sent)
 
 
 def test_a_fault_ends_the_run_and_leaves_the_checkpoint(failed):
