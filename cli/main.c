@@ -35,7 +35,8 @@ bool only_checking(void)
 int report_checked(size_t memory)
 {
     const size_t program = 64 << 20; /* with its libraries, and frames being read */
-    report_json(json_pack("{sI}", "memory", (json_int_t)(program + memory)));
+    size_t total = program + memory;
+    report_json(json_pack("{sI}", "memory", (json_int_t)total));
     return EXIT_DONE;
 }
 

@@ -69,13 +69,14 @@ static int train(const Arguments *arguments)
               request_prepare(&request, arguments->arch, &arguments->training, &error) &&
               training_data_open(&data, &arguments->training, &problems, &error);
     request_set_data(&request, &data);
-    ok = ok && (only_checking() ? training_estimate(&request, &memory, &error)
-                                : training_run(&request, &observer, &outcome, &problems, &error));
+    bool checking = only_checking();
+    ok = ok && (checking ? training_estimate(&request, &memory, &error)
+                         : training_run(&request, &observer, &outcome, &problems, &error));
     progress_clear(&progress);
     problems_report(&problems);
-    int code = !ok               ? report_error(&error)
-               : only_checking() ? report_checked(memory)
-                                 : show_outcome(arguments, &outcome);
+    int code = !ok        ? report_error(&error)
+               : checking ? report_checked(memory)
+                          : show_outcome(arguments, &outcome);
 
     model_free(outcome.model);
     request_release(&request);
