@@ -43,9 +43,11 @@ static void pad_task(void *context, size_t index, int thread)
         if (y < 0 || y >= box.h || x < 0 || x >= box.w)
             continue;
         const float *from = call->in[0] + shape_offset(box, at.n, y, x, 0);
-        Sink inside = {call->out + i + corner.c, call->out + i + corner.c};
-        for (int c = 0; c < box.c; c += LANES)
-            sink_put(inside, c, load_some(from + c, box.c - c), box.c - c);
+        float *to = call->out + i + corner.c;
+        for (int c = 0; c < box.c; c += LANES) {
+            int count = box.c - c;
+            store_some(to + c, load_some(from + c, count) + load_some(to + c, count), count);
+        }
     }
 }
 
