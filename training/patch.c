@@ -70,7 +70,8 @@ static Position on_circle(Circle circle, float share, int spoke)
 static bool is_clear(const Draw *draw, Examples examples, Circle circle, bool of_polyps)
 {
     for (int i = 0; i < RINGS * SPOKES; i++) {
-        Position at = on_circle(circle, (float)(1 + i / SPOKES) / RINGS, i % SPOKES);
+        int ring = 1 + i / SPOKES;
+        Position at = on_circle(circle, (float)ring / RINGS, i % SPOKES);
         Pixel pixel = draw_probe(draw, examples, at);
         if (pixel_brightness(pixel) < LIT || (of_polyps && pixel_channel(pixel, POLYP_CHANNEL)))
             return false;
