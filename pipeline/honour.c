@@ -36,6 +36,11 @@ static float bump_width(const Map *logits, const UserPrompt *prompt, const Windo
                         int index)
 {
     float sigma = WIDEST_BUMP * logits->size.width;
+    if (user_prompt_has_box(prompt)) { /* lest one click wipe out all that a small box holds */
+        Rect box = prompt->box;
+        float side = min_float(box.width * pixels[index].width, box.height * pixels[index].height);
+        sigma = min_float(sigma, side / 4);
+    }
     for (int i = 0; i < prompt->click_count; i++) {
         float apart = hypotf(pixels[i].x - pixels[index].x, pixels[i].y - pixels[index].y);
         if (prompt->clicks[i].positive != prompt->clicks[index].positive)

@@ -136,6 +136,13 @@ def test_a_box_holds_the_mask_and_is_never_empty(service, frame, box, threshold)
     assert any("outside the image" in each for each in result["warnings"]) == (box[0] == 280)
 
 
+def test_a_negative_click_in_a_corner_leaves_most_of_a_small_box(service, frame):
+    def area(**more):
+        return mask_of(ask(service, frame, box=[40, 60, 14, 14], **more)).sum()
+
+    assert area(points=[[53, 73, 0]]) > area() / 3
+
+
 def test_a_positive_click_makes_room_outside_the_box(service, frame):
     mask = mask_of(ask(service, frame, box=BOX, points=[[200, 90, 1], [70, 50, 0]], threshold=0))
     assert mask[88:93, 185:205].all()

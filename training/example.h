@@ -20,7 +20,8 @@ typedef struct {
     int width, height; /* at least 2 */
     Pixel *pixels;
     bool has_mask;
-    Circle polyp; /* around all of them, in the unit square; of radius 0 if there is none */
+    bool mask_is_taught; /* wholly, by another model */
+    Circle polyp;        /* around all of them, in the unit square; of radius 0 if there is none */
 
     int depth_size;
     float *depth;         /* [depth_size, depth_size], 0 where it is not known; or NULL */
@@ -46,6 +47,16 @@ typedef struct {
  * the outcome. */
 bool example_read(Example *example, const Sample *sample, const ExampleOptions *options,
                   Warnings *warnings, Error *error);
+
+static inline bool has_own_mask(const Example *example)
+{
+    return example->has_mask && !example->mask_is_taught;
+}
+
+static inline bool has_own_depth(const Example *example)
+{
+    return example->depth && !example->depth_is_taught;
+}
 
 static inline size_t example_pixel_bytes(const Example *example)
 {

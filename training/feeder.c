@@ -61,11 +61,6 @@ static void deck_deal(Deck *deck, int step, const Example **dealt)
     }
 }
 
-static bool has_own_depth(const Example *example)
-{
-    return example->depth && !example->depth_is_taught;
-}
-
 /* And gives them. A patch would falsify exact depth, and one without a mask might hide a polyp. */
 static bool takes_patches(const Example *example)
 {

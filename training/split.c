@@ -76,13 +76,13 @@ size_t split_find_eligible(const Example *examples, size_t count, bool of_depth,
 {
     bool pass_over_depth = false;
     for (size_t i = 0; i < count; i++)
-        pass_over_depth |= examples[i].has_mask && !examples[i].depth;
+        pass_over_depth |= has_own_mask(&examples[i]) && !has_own_depth(&examples[i]);
 
     size_t total = 0;
     for (size_t i = 0; i < count; i++) {
-        bool has_depth = examples[i].depth;
+        bool has_depth = has_own_depth(&examples[i]);
         eligible[i] =
-            of_depth ? has_depth : examples[i].has_mask && !(pass_over_depth && has_depth);
+            of_depth ? has_depth : has_own_mask(&examples[i]) && !(pass_over_depth && has_depth);
         total += eligible[i];
     }
     return total;

@@ -54,6 +54,9 @@ static Map resized(const Map *map, Size size)
 
 static void teach_mask(Example *example, const Map *logits, float share)
 {
+    /* Frames without a polyp are there to cure false alarms, and a teacher has those too. */
+    if (example->has_mask && example->polyp.radius == 0 && share < 1)
+        return;
     Map taught = resized(logits, (Size){example->width, example->height});
     logits_to_probabilities(taught.values, example->width * example->height);
     share = example->has_mask ? share : 1;
@@ -62,13 +65,14 @@ static void teach_mask(Example *example, const Map *logits, float share)
         Pixel mixed = lrintf((1 - share) * own + share * 255 * taught.values[i]);
         example->pixels[i] ^= (own ^ mixed) << (8 * POLYP_CHANNEL);
     }
+    example->mask_is_taught = !example->has_mask;
     example->has_mask = true;
     example->polyp = example_polyp_circle(example);
     map_free(&taught);
 }
 
-/* What a teacher says of a frame's black border is left unknown. The lumen can be as black, but
- * does not reach the edge along a whole row. */
+/* What a teacher says of a frame's black border is left unknown: each row's dark ends. A black
+ * lumen that touches the border goes with it. */
 static void forget_border(Example *example)
 {
     int size = example->depth_size;
