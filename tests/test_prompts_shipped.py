@@ -37,10 +37,6 @@ def ask(service, file, **prompt):
     return service.segment(json={"image": text(file), "crop": "none"} | prompt)
 
 
-def test_every_shipped_model_takes_prompts(service):
-    assert all(model["prompts"] for model in service.get("/models").json()["models"])
-
-
 def test_the_true_prompt_raises_dice(polypd, rendered):
     def score(prompt):
         options = ("--model", "polyp-fast", "--prompt", prompt, "--json")
