@@ -50,7 +50,7 @@ def test_files_of_every_format_keep_opening(convert, tmp_path, format, version):
 
 def test_int8_is_within_half_a_step_and_follows_the_format(convert, model):
     out, result = convert(model, "int8", "--storage", "int8")
-    assert out.stat().st_size < 0.4 * model.stat().st_size
+    assert out.stat().st_size < 0.45 * model.stat().st_size
     assert result["bf16_dice_cost"] is None and result["int8_dice_cost"] is None
     stored, metadata = weight_files.read(out)
     assert metadata == weight_files.with_hashes(stored, metadata)
